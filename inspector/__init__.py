@@ -1,0 +1,32 @@
+"""Why did a language model's output end where it did, and what would change that?
+
+    model = inspector.load("HuggingFaceTB/SmolLM2-135M-Instruct")
+    trace = model.trace("Say hello.")
+    trace.ending, trace.replay(stop=["!"])
+
+Importing this package loads neither torch nor streamlit.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from inspector.core.ending import Ending
+from inspector.core.errors import InspectorError
+from inspector.core.rules import Reason
+from inspector.core.steps import Step
+from inspector.core.trace import Trace
+from inspector.core.trace_file import open_trace
+from inspector.core.verdict import verdict
+
+if TYPE_CHECKING:
+    from inspector.model import Model, load
+
+__all__ = ["Ending", "InspectorError", "Model", "Reason", "Step", "Trace", "load", "open_trace", "verdict"]
+
+_IMPORTED_ON_USE = {"Model": "inspector.model", "load": "inspector.model"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _IMPORTED_ON_USE:
+        raise AttributeError(f"module 'inspector' has no attribute {name!r}")
+    return getattr(import_module(_IMPORTED_ON_USE[name]), name)

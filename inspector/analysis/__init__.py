@@ -1,0 +1,1 @@
+"""What traces mean: findings, comparisons and forecasts."""

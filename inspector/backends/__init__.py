@@ -1,0 +1,1 @@
+"""What makes traces. The only package that imports torch."""

@@ -1,0 +1,151 @@
+"""From a model's name to a folder that holds its files, downloading only what is needed."""
+
+import fnmatch
+import io
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub as hub
+from huggingface_hub import constants, errors, utils
+from tqdm import tqdm
+
+from inspector.core.errors import InspectorError, gist
+from inspector.core.files import parse_json, read_bounded
+from inspector.core.progress import Progress, silent
+
+Name = str | PathLike[str]
+
+# Never *.py: a repository's code is not even downloaded.
+_SMALL_FILES = ("*.json", "*.txt", "*.model", "*.spm", "*.jinja", "*.tiktoken", "bpe.codes")
+_WEIGHT_FORMATS = (
+    ("adapter_model.safetensors",),
+    ("adapter_model.bin",),
+    ("model*.safetensors",),
+    ("pytorch_model*.bin",),
+)
+_HUB_TIMEOUT = 10
+_LARGEST_JSON = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    name: str
+    folder: Path
+    commit: str | None = None
+    remote: tuple[str, ...] = ()
+    """Every file in the hub repository. Empty when the folder is all there is."""
+
+    def has(self, file_name: str) -> bool:
+        return (self.folder / file_name).is_file()
+
+    def read_json(self, file_name: str) -> dict[str, Any] | None:
+        if not self.has(file_name):
+            return None
+        content = parse_json(read_bounded(self.folder / file_name, _LARGEST_JSON), f"{file_name} of {self.name}")
+        if not isinstance(content, dict):
+            raise InspectorError(f"{file_name} of {self.name} must hold a JSON object.")
+        return content
+
+    def fetch_weights(self, progress: Progress) -> None:
+        for patterns in _WEIGHT_FORMATS:
+            if files := _matching(self.remote, patterns):
+                _download(self.name, self.commit, files, progress)
+                return
+
+
+def locate(name: Name, revision: str | None = None, progress: Progress = silent) -> ModelFiles:
+    """The configuration and tokenizer files of a folder or hub model. Offline, the cached copy serves."""
+    name = str(name).strip()
+    if not name:
+        raise InspectorError("Name a model: a Hugging Face name such as openai-community/gpt2, or a folder.")
+    if folder := _as_folder(name):
+        return ModelFiles(name, folder)
+    progress(f"Looking up {name}", None)
+    try:
+        info = hub.model_info(name, revision=revision, timeout=_HUB_TIMEOUT)
+        remote = tuple(file.rfilename for file in info.siblings or ())
+        templates = fnmatch.filter(remote, "additional_chat_templates/*.jinja")
+        folder = _download(name, revision, _matching(remote, _SMALL_FILES) + templates, progress)
+    except (OSError, utils.httpx.HTTPError, InspectorError) as error:
+        if folder := _cached(name, revision):
+            return ModelFiles(name, folder, folder.name)
+        raise _explained(name, revision, error) from None
+    return ModelFiles(name, folder, folder.name, remote)
+
+
+def models_on_disk() -> list[str]:
+    """Hub models whose weights are cached and that look like text generators."""
+    names = set()
+    for config in Path(constants.HF_HUB_CACHE).glob("models--*/snapshots/*/config.json"):
+        files = tuple(file.name for file in config.parent.iterdir())
+        weights = any(_matching(files, patterns) for patterns in _WEIGHT_FORMATS)
+        settings = config.read_bytes() if weights and config.is_file() else b""
+        if any(kind in settings for kind in (b"ForCausalLM", b"LMHeadModel", b"ForConditionalGeneration")):
+            names.add(config.parents[2].name.removeprefix("models--").replace("--", "/"))
+    return sorted(names)
+
+
+def _as_folder(name: str) -> Path | None:
+    try:
+        path = Path(name).expanduser()
+        if path.is_dir():
+            return path
+        if path.is_file():
+            raise InspectorError(f"{name} is a file. Give the folder that holds the model's files.")
+        utils.validate_repo_id(name)  # type: ignore[attr-defined]
+    except InspectorError:
+        raise
+    except (OSError, RuntimeError, ValueError):
+        raise InspectorError(f"There is no folder {name}, and that is not a Hugging Face name either.") from None
+    return None
+
+
+def _matching(files: tuple[str, ...], patterns: tuple[str, ...]) -> list[str]:
+    return [file for pattern in patterns for file in fnmatch.filter(files, pattern) if "/" not in file]
+
+
+def _cached(name: str, revision: str | None) -> Path | None:
+    for file in ("config.json", "adapter_config.json", "tokenizer_config.json", "tokenizer.json"):
+        if isinstance(path := hub.try_to_load_from_cache(name, file, revision=revision), str):
+            return Path(path).parent
+    return None
+
+
+def _download(name: str, revision: str | None, files: list[str], progress: Progress) -> Path:
+    class Reporter(tqdm):  # type: ignore[misc]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"file": io.StringIO(), "disable": False})
+
+        def update(self, n: float = 1) -> None:
+            self.n += n
+            if self.unit == "B" and self.total:
+                progress(f"Downloading {name} ({self.total / 1e6:,.0f} MB)", min(1.0, self.n / self.total))
+
+    if not files:
+        raise InspectorError(f"{name} holds no transformers configuration or tokenizer.")
+    try:
+        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files, tqdm_class=Reporter))
+    except (OSError, utils.httpx.HTTPError) as error:
+        raise _explained(name, revision, error) from None
+
+
+def _explained(name: str, revision: str | None, error: BaseException) -> InspectorError:
+    if isinstance(error, InspectorError):
+        return error
+    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
+        error = error.__cause__
+    if isinstance(error, errors.GatedRepoError):
+        cause = f"is gated. Accept its terms at huggingface.co/{name}, then sign in with `hf auth login`"
+    elif isinstance(error, errors.RevisionNotFoundError):
+        cause = f"has no revision {revision!r}"
+    elif isinstance(error, errors.RepositoryNotFoundError):
+        cause = "is neither a folder nor a model on Hugging Face. If it is private, sign in with `hf auth login`"
+    elif isinstance(error, errors.HfHubHTTPError):
+        cause = f"is not available: Hugging Face answered {error.response.status_code}. Check the name and your access"
+    elif isinstance(error, ConnectionError | utils.httpx.HTTPError):
+        cause = f"is not on disk, and Hugging Face is unreachable ({gist(error)})"
+    else:
+        cause = f"could not be downloaded ({gist(error)})"
+    return InspectorError(f"{name} {cause}.")

@@ -1,0 +1,116 @@
+"""A tokenizer, asked the questions that stopping needs: which bytes is this id, and which id is this?"""
+
+import re
+import threading
+from dataclasses import replace
+from typing import Any
+
+from transformers import AutoTokenizer
+from transformers.convert_slow_tokenizer import bytes_to_unicode
+
+from inspector.core.errors import InspectorError, check_whole, gist
+from inspector.core.tokens import REPLACEMENT, Token
+from inspector.core.wording import count, quote
+from inspector.tokenizing.model_files import ModelFiles
+
+_BYTE_OF_CHARACTER = {character: byte for byte, character in bytes_to_unicode().items()}
+_FALLBACK = re.compile(r"<0x([0-9A-Fa-f]{2})>")
+_WORD_END = "</w>"
+
+
+class Vocabulary:
+    """Safe to share between threads."""
+
+    def __init__(self, tokenizer: Any, name: str) -> None:
+        self.tokenizer = tokenizer
+        self.name = name
+        self.size: int = len(tokenizer)
+        added = {token_id for token_id, token in tokenizer.added_tokens_decoder.items() if token.special}
+        self.special_ids = frozenset(added | set(tokenizer.all_special_ids))
+        self._lock = threading.Lock()
+        self._tokens: dict[int, Token] = {}
+        # Decoders treat the first token of a text apart, so each token is decoded behind another.
+        self._anchor = [self._name_of(token_id) or "" for token_id in self.encode("a")[-1:]]
+        self._anchor_length = len(self._decode(self._anchor))
+
+    @classmethod
+    def load(cls, files: ModelFiles) -> "Vocabulary":
+        try:
+            tokenizer = AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
+        except Exception as error:  # transformers and tokenizers raise many kinds, plain Exception included
+            raise InspectorError(f"The tokenizer of {files.name} cannot be loaded: {gist(error)}") from error
+        # Without its vocabulary file, a tokenizer loads all the same and holds next to nothing.
+        if not any(files.has(file) for file in ("tokenizer.json", *tokenizer.vocab_files_names.values())) and (
+            tokenizer.vocab_files_names
+        ):
+            raise InspectorError(f"{files.name} has no tokenizer: tokenizer.json is missing.")
+        return cls(tokenizer, files.name)
+
+    def encode(self, text: str, add_special_tokens: bool = False) -> list[int]:
+        with self._lock:
+            return list(self.tokenizer.encode(text, add_special_tokens=add_special_tokens, verbose=False))
+
+    def token(self, token_id: int) -> Token:
+        """The token as it reads after other text."""
+        if token_id not in self._tokens:
+            self._tokens[token_id] = self._read(token_id)
+        return self._tokens[token_id]
+
+    def opening_token(self, token_id: int) -> Token:
+        """The token as it reads at the start of a text, where SentencePiece drops its leading space."""
+        token = self.token(token_id)
+        if token.bytes.startswith(b" "):
+            alone = self._decode([self._name_of(token_id) or ""])
+            if alone.encode() == token.bytes[1:]:
+                return replace(token, bytes=token.bytes[1:])
+        return token
+
+    def tokens(self, ids: list[int]) -> tuple[Token, ...]:
+        """The tokens of a whole text."""
+        return (*map(self.opening_token, ids[:1]), *map(self.token, ids[1:]))
+
+    def id_of(self, spelling: str) -> int | None:
+        """The id of the entry spelled exactly so in the vocabulary."""
+        token_id = self.tokenizer.convert_tokens_to_ids(spelling)
+        return token_id if token_id is not None and self._name_of(token_id) == spelling else None
+
+    def find_token(self, token: int | str, vocab_size: int) -> int:
+        """The id of a token given by id, by its text or by its name in the vocabulary."""
+        if not isinstance(token, str):
+            check_whole("A stop token's id", token, 0, vocab_size - 1)
+            return int(token)
+        pieces = self.encode(token.encode(errors="replace").decode())
+        for token_id in pieces:
+            if self.token(token_id).bytes == token.encode(errors="replace") and token_id < vocab_size:
+                return token_id
+        if token.isprintable() and (named := self.id_of(token)) is not None and named < vocab_size:
+            return named
+        raise InspectorError(
+            f"{quote(token)} is not a token in the vocabulary of {self.name}: it is plain text in "
+            f"{count(len(pieces), 'piece')}. Use it as a stop sequence instead."
+        )
+
+    def _name_of(self, token_id: int) -> str | None:
+        name: str | None = self.tokenizer.convert_ids_to_tokens(token_id) if token_id < self.size else None
+        return name
+
+    def _decode(self, names: list[str]) -> str:
+        return str(self.tokenizer.convert_tokens_to_string(names))
+
+    def _read(self, token_id: int) -> Token:
+        name = self._name_of(token_id)
+        if name is None:  # models often score more ids than their tokenizer has
+            return Token(token_id=token_id, bytes=b"", special=True)
+        special = token_id in self.special_ids
+        if self._anchor and self._anchor[0].endswith(_WORD_END):  # here the space follows the word
+            return Token(token_id=token_id, bytes=name.replace(_WORD_END, " ").encode(), special=special)
+        text = self._decode([*self._anchor, name])[self._anchor_length :]
+        if (byte := _FALLBACK.fullmatch(name)) and len(text) == 1:
+            return Token(token_id=token_id, bytes=bytes.fromhex(byte[1]), special=special, fallback=True)
+        if REPLACEMENT in text and all(character in _BYTE_OF_CHARACTER for character in name):
+            data = bytes(_BYTE_OF_CHARACTER[character] for character in name)
+        elif not text and len(name) == 1 and 0x80 <= ord(name) <= 0xFF:  # ByT5 drops what it cannot decode
+            data = name.encode("latin-1")
+        else:
+            data = text.encode()
+        return Token(token_id=token_id, bytes=data, special=special)

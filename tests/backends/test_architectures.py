@@ -1,0 +1,56 @@
+"""Tiny random models of many shapes, against `generate()`."""
+
+import pytest
+
+import inspector
+from tests.helpers import generated_ids, ids_of, reference_model, save_tiny_model
+
+pytestmark = pytest.mark.slow
+
+GROUPED = {"num_key_value_heads": 2, "head_dim": 16}
+SEQ2SEQ = {"decoder_start_token_id": 0, "tie_word_embeddings": False}
+BART = {
+    "decoder_layers": 2,
+    "decoder_attention_heads": 4,
+    "encoder_ffn_dim": 64,
+    "decoder_ffn_dim": 64,
+    "init_std": 0.4,
+}
+ARCHITECTURES = {
+    "llama": GROUPED,
+    "qwen3": GROUPED,
+    "gemma3_text": GROUPED | {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"]},
+    "phi3": {"num_key_value_heads": 2},
+    "mistral": GROUPED | {"sliding_window": 12},
+    "mixtral": GROUPED | {"num_local_experts": 4},
+    "gpt_neox": {},
+    "gpt2": {},
+    "opt": {"ffn_dim": 64, "word_embed_proj_dim": 64, "init_std": 0.4},
+    "bloom": {},
+    "falcon": {},
+    "mamba": {"state_size": 8, "tie_word_embeddings": False},
+    "lfm2": {"num_key_value_heads": 2, "layer_types": ["conv", "full_attention"]},
+    "bart": SEQ2SEQ | BART | {"forced_bos_token_id": 1},
+    "t5": SEQ2SEQ | {"d_ff": 64, "d_kv": 16, "num_decoder_layers": 2, "initializer_factor": 3.0},
+}
+PROMPTS = ["a", "ab cd. ef ab cd. é a b c d e f", "fed cab"]
+
+
+@pytest.fixture(scope="module", params=ARCHITECTURES)
+def models(request, tmp_path_factory):
+    folder = save_tiny_model(tmp_path_factory.mktemp(request.param), request.param, **ARCHITECTURES[request.param])
+    return inspector.load(folder, device="cpu"), reference_model(folder)
+
+
+def test_tracing(models):
+    model, reference = models
+    for prompt in PROMPTS:
+        trace = model.trace(prompt, max_tokens=24)
+        assert ids_of(trace) == generated_ids(reference, trace.prompt.ids, 24)
+
+
+def test_extending(models):
+    model, _ = models
+    options = {"temperature": 1, "seed": 0, "stop_tokens": []}
+    short = model.trace(PROMPTS[2], max_tokens=9, **options)
+    assert ids_of(model.extend(short, max_tokens=24)) == ids_of(model.trace(PROMPTS[2], max_tokens=24, **options))

@@ -1,0 +1,127 @@
+import json
+import shutil
+
+import peft
+import pytest
+import torch
+
+import inspector
+from inspector import InspectorError
+from inspector.backends.placement import BUDGET_VARIABLE
+from inspector.backends.pool import Pool
+from inspector.backends.prepack import PackedLinear, prepack
+from inspector.core.model_info import ModelChoice
+from inspector.core.progress import silent
+from tests.helpers import generated_ids, ids_of, reference_model, sentencepiece_tokenizer
+
+
+@pytest.fixture
+def folder(tiny_folder, tmp_path):
+    return shutil.copytree(tiny_folder, tmp_path / "model")
+
+
+def edit_config(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_bert_is_refused_before_its_weights_are_fetched():
+    activities = []
+    with pytest.raises(InspectorError, match="BertForMaskedLM, which cannot generate"):
+        inspector.load("google-bert/bert-base-uncased", progress=lambda activity, share: activities.append(activity))
+    assert not any("Loading" in activity for activity in activities)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda it: edit_config(it, hidden_size=65536, num_hidden_layers=200), "will not fit in memory"),
+        (lambda it: edit_config(it, num_hidden_layers=3), "lacks 9 weights"),
+        (lambda it: edit_config(it, model_type="nope"), "config.json .* cannot be used"),
+        (lambda it: (it / "config.json").write_text("{\n,"), "not valid JSON.*line 2"),
+        (lambda it: (it / "config.json").unlink(), "no config.json"),
+        (lambda it: (it / "model.safetensors").write_bytes(b"junk"), "weights .* cannot be loaded"),
+        (lambda it: (it / "model.safetensors").unlink(), "weights .* cannot be loaded"),
+        (lambda it: [file.unlink() for file in it.glob("tokenizer*")], "tokenizer"),
+    ],
+)
+def test_unusable_folders_are_explained(folder, damage, cause):
+    damage(folder)
+    with pytest.raises(InspectorError, match=cause):
+        inspector.load(folder)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [({"dtype": "int3"}, "dtype must be"), ({"device": "cuda:99"}, "device")]
+)
+def test_bad_placements_are_explained(tiny_folder, options, cause):
+    with pytest.raises(InspectorError, match=cause):
+        inspector.load(tiny_folder, **options)
+
+
+def test_repository_code_never_runs(folder):
+    (folder / "custom.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+    edit_config(folder, auto_map={"AutoConfig": "custom.C", "AutoModelForCausalLM": "custom.M"})
+    edit_config(folder, attn_implementation="someone/kernel")
+    assert inspector.load(folder).backend.network.config._attn_implementation == "sdpa"
+    edit_config(folder, model_type="custom")
+    with pytest.raises(InspectorError, match="never runs"):
+        inspector.load(folder)
+    assert not (folder / "ran").exists()
+
+
+def test_the_checkpoints_type_is_used_when_float32_is_not_comfortable(folder, tiny, monkeypatch):
+    edit_config(folder, dtype="bfloat16")
+    assert inspector.load(folder).info.dtype == "float32"
+    monkeypatch.setenv(BUDGET_VARIABLE, str(tiny.backend.placement.size * 1.5 / 1e9))
+    assert inspector.load(folder).trace("a", max_tokens=2).model.dtype == "bfloat16"
+
+
+@pytest.mark.parametrize("adds_token", [False, True])
+def test_an_adapter_generates_what_peft_does(tiny, tiny_folder, tmp_path, adds_token):
+    base, tokenizer = reference_model(tiny_folder), sentencepiece_tokenizer()
+    if adds_token:
+        tokenizer.add_special_tokens({"eos_token": "<|im_end|>"})
+        base.resize_token_embeddings(len(tokenizer), pad_to_multiple_of=8)
+        tokenizer.save_pretrained(tmp_path)
+    adapted = peft.get_peft_model(base, peft.LoraConfig(target_modules=["q_proj", "v_proj"], init_lora_weights=False))
+    adapted.save_pretrained(tmp_path, save_embedding_layers=adds_token)
+    trace = inspector.load(tmp_path).trace("ab", max_tokens=20)
+    assert ids_of(trace) == generated_ids(adapted.eval(), trace.prompt.ids, 20)
+    assert ids_of(trace) != ids_of(tiny.trace("ab", max_tokens=20))
+    assert trace.model.stop_ids("tokenizer") == (tokenizer.eos_token_id,)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="no oneDNN")
+def test_a_packed_layer_computes_the_same_and_still_shows_its_weight():
+    layer, inputs = torch.nn.Linear(96, 80), torch.randn(2, 3, 96)
+    packed = PackedLinear(layer)
+    torch.testing.assert_close(packed(inputs), layer(inputs).detach())
+    torch.testing.assert_close(packed.weight, layer.weight.detach())
+
+
+def test_prepacking_steps_aside_without_its_operators(monkeypatch):
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    model = torch.nn.Sequential(torch.nn.Linear(96, 96))
+    assert not prepack(model)
+    assert type(model[0]) is torch.nn.Linear
+
+
+def test_the_pool_shares_one_copy_and_keeps_to_its_budget(tiny, tiny_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv(BUDGET_VARIABLE, str(tiny.backend.placement.size * 2.5 / 1e9))
+    a, b, c = (ModelChoice(str(shutil.copytree(tiny_folder, tmp_path / name))) for name in "abc")
+    pool = Pool()
+    with pool.use(a, silent) as first, pool.use(a, silent) as again, pool.use(b, silent) as second:
+        assert first is again
+        with pytest.raises(InspectorError, match="beside the models that are running"), pool.use(c, silent):
+            pass
+    with pool.use(c, silent):
+        assert (pool.choice_of(first.info), pool.choice_of(second.info)) == (None, b)
+
+
+def test_the_pool_loads_a_folder_again_after_it_changes(folder):
+    pool, choice = Pool(), ModelChoice(str(folder))
+    with pool.use(choice, silent) as before:
+        (folder / "generation_config.json").write_text('{"eos_token_id": 7}')
+    with pool.use(choice, silent) as after:
+        assert (before.info.stop_ids("default"), after.info.stop_ids("default")) == ((2,), (7,))

@@ -1,0 +1,46 @@
+import json
+
+import pytest
+from transformers.utils.chat_template_utils import render_jinja_template
+
+from inspector.tokenizing.turn_end import turn_end_spellings
+from tests.helpers import SHARED
+
+EACH = "{% for m in messages %}"
+BODY = "{{ m.content }}{% for call in m.tool_calls or [] %}{{ call.function.arguments | tojson }}{% endfor %}"
+SPECIALS = ["<open>", "<close>", "<eos>", "<return>", "<call>", "<user>", "<assistant>", "<tool>", "<｜end▁｜>"]
+
+
+def ends_of(template, specials):
+    return turn_end_spellings(lambda chat: render_jinja_template([chat], chat_template=template)[0][0], specials)
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        (EACH + "<open>" + BODY + "<close>\n{% endfor %}", ["<close>"]),
+        (EACH + BODY + "<close>{% endfor %}<eos>", ["<close>"]),
+        (EACH + BODY + "<｜end▁｜>{% endfor %}", ["<｜end▁｜>"]),
+        (EACH + "<{{ m.role }}>" + BODY + "{% endfor %}", ["<user>", "<tool>"]),
+        (
+            EACH + BODY + "{{ '<call>' if m.tool_calls else '<return>' if loop.last else '<close>' }}{% endfor %}",
+            ["<return>", "<call>"],
+        ),
+        (EACH + "{{ raise_exception('no') if m.tool_calls }}" + BODY + "<close>{% endfor %}", ["<close>"]),
+        (EACH + BODY + "\n{% endfor %}", []),
+    ],
+    ids=["chatml", "phi-3", "deepseek", "glm", "gpt-oss", "refuses tools", "plain text"],
+)
+def test_each_shape_of_template(template, expected):
+    assert ends_of(template, SPECIALS) == expected
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="no real templates")
+@pytest.mark.parametrize(
+    ("family", "expected"), [("gemma", "<end_of_turn>"), ("qwen3", "<|im_end|>"), ("phi-3-mini", "<|end|>")]
+)
+def test_real_templates(family, expected):
+    config = json.loads((SHARED / "models" / family / "tokenizer_config.json").read_text())
+    specials = [token["content"] for token in config["added_tokens_decoder"].values() if token["special"]]
+    template = "{% set bos_token = '' %}{% set eos_token = '<|endoftext|>' %}" + config["chat_template"]
+    assert ends_of(template, specials) == [expected]

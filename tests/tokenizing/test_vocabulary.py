@@ -1,0 +1,74 @@
+import random
+from functools import cache
+
+import pytest
+from transformers import ByT5Tokenizer
+
+from inspector import InspectorError
+from inspector.core.tokens import token_texts
+from inspector.tokenizing.model_files import locate
+from inspector.tokenizing.vocabulary import Vocabulary
+from tests.helpers import FLAN, GPT2, INSTRUCT, SHARED, sentencepiece_tokenizer
+
+PHI3 = SHARED / "models" / "phi-3-mini"
+NAMES = [
+    GPT2,
+    INSTRUCT,
+    FLAN,
+    "byte fallback",
+    "google-bert/bert-base-uncased",
+    pytest.param(PHI3, marks=pytest.mark.skipif(not PHI3.exists(), reason="no Phi-3 tokenizer"), id="phi-3"),
+]
+
+
+@cache
+def vocabulary_of(name):
+    return Vocabulary(sentencepiece_tokenizer(), name) if name == "byte fallback" else Vocabulary.load(locate(name))
+
+
+def assert_joins_up(vocabulary, ids):
+    expected = vocabulary.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
+    assert "".join(token_texts(vocabulary.tokens(ids))) == expected
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_texts_join_up_to_the_decode_of_every_prefix(name):
+    vocabulary = vocabulary_of(name)
+    ids = vocabulary.encode("Hi 👩‍👩‍👧 終わり , it 's  e\u0301\r\n\tनमस्ते \ufffd</s> a .", add_special_tokens=True)
+    for length in range(1, len(ids) + 1):
+        assert_joins_up(vocabulary, ids[:length])
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "bert" not in str(name)])
+def test_texts_join_up_for_random_ids(name):
+    vocabulary, rng = vocabulary_of(name), random.Random(0)
+    for _ in range(400):
+        # Low ids are the single bytes and the special tokens.
+        ids = [rng.randrange(min(vocabulary.size, rng.choice([300, 10**6]))) for _ in range(8)]
+        assert_joins_up(vocabulary, vocabulary.encode("a") + ids)
+
+
+@pytest.mark.parametrize(
+    "vocabulary", [lambda: vocabulary_of("byte fallback"), lambda: Vocabulary(ByT5Tokenizer(), "")]
+)
+def test_a_split_character_belongs_to_the_step_that_completes_it(vocabulary):
+    vocabulary = vocabulary()
+    tokens = vocabulary.tokens(vocabulary.encode("a終"))[1:]
+    assert [token.bytes for token in tokens] == [b"\xe7", b"\xb5", b"\x82"]
+    assert token_texts(tokens) == ["", "", "終"]
+
+
+def test_tokens_are_found_by_id_text_or_name():
+    vocabulary = vocabulary_of(GPT2)
+    found = [vocabulary.find_token(token, 50257) for token in (13, ".", "\n", "Ċ", " the", "<|endoftext|>")]
+    assert found == [13, 13, 198, 198, 262, 50256]
+
+
+def test_a_newline_is_found_behind_the_dummy_prefix():
+    assert vocabulary_of("byte fallback").find_token("\n", 300) == 3 + 0x0A
+
+
+@pytest.mark.parametrize(("name", "token"), [(GPT2, "<|im_end|>"), (FLAN, "}"), (GPT2, ""), (GPT2, "\ud800x")])
+def test_text_that_is_no_token_is_refused(name, token):
+    with pytest.raises(InspectorError, match="not a token in the vocabulary"):
+        vocabulary_of(name).find_token(token, 32_000)
