@@ -1,0 +1,26 @@
+"""The command's entry point: which subcommands exist, and how bad input is reported."""
+
+import sys
+
+import typer
+from rich.text import Text
+
+from inspector.cli import dashboard, tracing
+from inspector.cli.terminal import errors
+from inspector.core.errors import InspectorError
+from inspector.core.wording import inert
+
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.callback(invoke_without_command=True)(dashboard.dashboard)
+app.command()(tracing.trace)
+app.command()(tracing.replay)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="stop-inspector")
+    except InspectorError as error:
+        errors.print(Text.assemble(("Error: ", "bold red"), inert(str(error))), soft_wrap=True)
+        sys.exit(BAD_INPUT)

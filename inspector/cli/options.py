@@ -1,0 +1,72 @@
+"""Options that several commands share, and how what is typed in them is read."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from inspector.core.errors import InspectorError
+from inspector.core.files import parse_json, read_bounded
+from inspector.core.wording import typed_token, unescape
+
+_LARGEST_MESSAGES_FILE = 16 * 2**20
+
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A Hugging Face name or a folder.")]
+PromptText = Annotated[str, Argument(metavar="PROMPT", help="The user's message, or raw text.")]
+Revision = Annotated[str | None, Option(help="A branch, tag or commit of the model.")]
+Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16 [default: float32 if it fits].")]
+Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps [default: the best present].")]
+Tokenizer = Annotated[str | None, Option(help="Run the model with this tokenizer instead of its own.")]
+
+Chat = Annotated[bool | None, Option("--chat/--raw", help="Use the chat template [default: if there is one].")]
+System = Annotated[str | None, Option(help="A system message.")]
+Messages = Annotated[Path | None, Option(help="A JSON list of the messages that come before PROMPT.")]
+TemplateArgs = Annotated[str | None, Option(help="Template options as JSON, such as tools or enable_thinking.")]
+
+MaxTokens = Annotated[int | None, Option(help="The most tokens to generate [default: 128, or as recorded].")]
+Stop = Annotated[list[str] | None, Option(help=r"A stop sequence; \n and \t are newline and tab. Repeatable.")]
+StopTokens = Annotated[
+    list[str] | None,
+    Option("--stop-token", "--stop-tokens", help="A stop token's id or text, replacing the model's. Repeatable."),
+]
+NoStopTokens = Annotated[bool, Option("--no-stop-tokens", help="Let no token end the output.")]
+Overrun = Annotated[int | None, Option(help="Steps to record past the ending [default: 0].")]
+Alternatives = Annotated[int | None, Option(help="Top scores to keep at each step [default: 10].")]
+
+Temperature = Annotated[float | None, Option(help="0 is greedy.")]
+TopK = Annotated[int | None, Option(help="Sample from the k best tokens.")]
+TopP = Annotated[float | None, Option(help="Sample from the best tokens that sum to this probability.")]
+MinP = Annotated[float | None, Option(help="Drop tokens below this share of the best one's probability.")]
+RepetitionPenalty = Annotated[float | None, Option(help="Above 1, lowers every token already seen.")]
+MinTokens = Annotated[int | None, Option(help="Mask the stop tokens for this many steps.")]
+Seed = Annotated[int | None, Option(help="Left out, one is chosen and recorded.")]
+Recommended = Annotated[bool, Option("--recommended", help="Start from the model's own sampling settings.")]
+
+TraceFile = Annotated[Path, Argument(metavar="FILE", help="A trace saved as JSON.")]
+Save = Annotated[Path | None, Option("--save", "-o", help="Write the trace as .json, or its steps as .csv.")]
+AllSteps = Annotated[bool, Option("--all-steps", help="List every step, not only those around the ending.")]
+Json = Annotated[bool, Option("--json", help="Print JSON for other programs.")]
+
+
+def brakes(
+    max_tokens: int | None, stop: list[str] | None, stop_tokens: list[str] | None, no_stop_tokens: bool = False
+) -> dict[str, Any]:
+    """The brakes as the Python API takes them."""
+    if stop_tokens and no_stop_tokens:
+        raise InspectorError("Give --stop-token or --no-stop-tokens, not both.")
+    return {
+        "max_tokens": max_tokens,
+        "stop": [unescape(sequence) for sequence in stop] if stop else None,
+        "stop_tokens": [typed_token(token) for token in stop_tokens or ()] if stop_tokens or no_stop_tokens else None,
+    }
+
+
+def conversation(prompt: str, system: str | None, messages: Path | None) -> str | list[Any]:
+    earlier = parse_json(read_bounded(messages, _LARGEST_MESSAGES_FILE), str(messages)) if messages else []
+    if not isinstance(earlier, list):
+        raise InspectorError(f"{messages} must hold a JSON list of messages.")
+    if system is not None:
+        earlier.insert(0, {"role": "system", "content": system})
+    if not earlier or not (prompt or messages):
+        return prompt
+    return [*earlier, {"role": "user", "content": prompt}] if prompt else earlier

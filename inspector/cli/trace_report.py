@@ -1,0 +1,56 @@
+"""A trace, written for a terminal."""
+
+from itertools import pairwise
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from inspector.cli.terminal import output
+from inspector.core.ending import Ending
+from inspector.core.style import STYLES
+from inspector.core.trace import Trace
+from inspector.core.verdict import finish_line, verdict
+from inspector.core.wording import inert, one_line, percent, quote, whole
+
+_FIRST_STEPS, _STEPS_BEFORE_END, _STEPS_AFTER_END = 3, 6, 3
+
+
+def print_trace(trace: Trace, ending: Ending, all_steps: bool) -> None:
+    style = STYLES[ending.reason]
+    output.print(Text(f"{style.icon} {inert(verdict(trace, ending))}", f"bold {style.colour}"), soft_wrap=True)
+    output.print(Text(f"  {one_line(finish_line(trace, ending))}\n", "dim"), soft_wrap=True)
+    output.print(Text(inert(ending.text)) if ending.text else Text("(no text)", "dim"), soft_wrap=True)
+    if following := "".join(step.text for step in trace.steps[ending.tokens :]):
+        output.print(Text(f"\nWhat would have come next: {quote(following, 200)}", "dim"), soft_wrap=True)
+    output.print(_steps_table(trace, ending, all_steps))
+
+
+def plain_table(*columns: str) -> Table:
+    """A column whose name starts with `>` holds numbers."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for column in columns:
+        table.add_column(column.removeprefix(">"), justify="right" if column[:1] == ">" else "left", overflow="fold")
+    return table
+
+
+def _steps_table(trace: Trace, ending: Ending, all_steps: bool) -> Table:
+    table = plain_table(">step", "token", ">prob.", ">EOS rank", ">EOS prob.", "runners-up")
+    near_end = range(ending.tokens - _STEPS_BEFORE_END, ending.tokens + _STEPS_AFTER_END)
+    shown = [n for n in range(len(trace.steps)) if all_steps or n < _FIRST_STEPS or n in near_end]
+    for previous, index in pairwise([-1, *shown]):
+        if index > previous + 1:
+            table.add_row("⋮", style="dim")
+        step = trace.steps[index]
+        others = [entry for entry in step.top if entry.token_id != step.token_id][:2]
+        last = f"bold {STYLES[ending.reason].colour}" if index == ending.tokens - 1 else None
+        table.add_row(
+            str(index),
+            step.label + " (forced)" * step.forced,
+            percent(step.probability),
+            whole(step.eos_rank),
+            percent(step.eos_probability),
+            "  ".join(f"{quote(entry.text, 16)} {percent(entry.probability)}" for entry in others),
+            style="dim" if index >= ending.tokens else last,
+        )
+    return table
