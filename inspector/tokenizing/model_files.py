@@ -94,7 +94,7 @@ def _as_folder(name: str) -> Path | None:
             return path
         if path.is_file():
             raise InspectorError(f"{name} is a file. Give the folder that holds the model's files.")
-        utils.validate_repo_id(name)  # type: ignore[attr-defined]
+        utils.validate_repo_id(name)
     except InspectorError:
         raise
     except (OSError, RuntimeError, ValueError):

@@ -1,0 +1,98 @@
+"""EOS's rank and probability at each step, with a marker for each brake."""
+
+from collections.abc import Sequence
+from math import log10
+
+from inspector.core.rules import Reason
+from inspector.core.style import STYLES
+from inspector.core.trace import Trace
+from inspector.core.wording import listed, percent, whole
+from inspector.ui.figures import GREY, PLOT_MARGINS, Spec, chart_text, show_chart
+from inspector.ui.ribbon import brake_marks, brake_name
+
+_DOTS_UP_TO = 150
+_EOS_COLOUR = STYLES[Reason.STOP_TOKEN].colour
+
+
+def eos_chart(trace: Trace, key: str, overlays: Sequence[Spec] = ()) -> None:
+    in_force = listed(trace.token(token_id).label for token_id in trace.stop_ids)
+    lines = eos_lines(trace, f"EOS: {in_force}", {"color": _EOS_COLOUR, "width": 2})
+    if unheeded := [n for n in trace.model.stop_ids("template") if n not in trace.stop_ids]:
+        ranks = [step.eos(unheeded)[0] for step in trace.steps]
+        name = f"turn end, not a stop token: {listed(trace.token(n).label for n in unheeded)}"
+        lines.append({"y": ranks, "name": chart_text(name), "mode": "lines", "line": {"color": GREY, "dash": "dot"}})
+    lines += overlays
+    last = max(len(line["y"]) for line in lines)
+    layout = eos_axes(trace.model.vocab_size, "step", [-0.5, last - 0.5 + max(0.3, last / 200)]) | _brakes(trace)
+    layout["margin"] = PLOT_MARGINS | {"autoexpand": False}  # the selection's cursor is placed from these
+    layout["legend"] = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "maxheight": PLOT_MARGINS["t"] + 4}
+    show_chart(lines, layout, key, 345, "EOS rank and probability at each step")
+
+
+def eos_lines(trace: Trace, name: str, line: Spec, x: Sequence[float] | None = None) -> list[Spec]:
+    """One run's rank line, and its probability line for the lower plot."""
+    steps, name = trace.steps if x is None else trace.steps[: len(x)], chart_text(name)
+    shared = {
+        "x": list(range(len(steps)) if x is None else x),
+        "name": name,
+        "legendgroup": name,
+        "line": line,
+        "mode": "lines+markers" if len(steps) <= _DOTS_UP_TO else "lines",
+        "marker": {"size": 4},
+    }
+    hover = [
+        f"{chart_text(step.label)}: EOS rank {whole(step.eos_rank)}, {percent(step.eos_probability)}" for step in steps
+    ]
+    return [
+        shared | {"y": [step.eos_rank for step in steps], "hovertext": hover, "hoverinfo": "text", "showlegend": True},
+        shared
+        | {"y": [step.eos_probability for step in steps], "yaxis": "y2", "hoverinfo": "skip", "showlegend": False},
+    ]
+
+
+def eos_axes(vocab_size: int, x_title: str, x_range: list[float] | None = None) -> Spec:
+    return {
+        "hovermode": "x",
+        "xaxis": {"title": {"text": x_title, "standoff": 4}, "range": x_range, "anchor": "y2", "zeroline": False},
+        "yaxis": {
+            "title": {"text": "EOS rank", "standoff": 6},
+            "type": "log",
+            "range": [log10(vocab_size) + 0.1, -0.25],
+            "dtick": 1,
+            "domain": [0.32, 1],
+            "fixedrange": True,
+        },
+        "yaxis2": {
+            "title": {"text": "probability", "standoff": 6},
+            "range": [-0.08, 1.08],
+            "tickvals": [0, 1],
+            "tickformat": ".0%",
+            "domain": [0, 0.25],
+            "fixedrange": True,
+        },
+    }
+
+
+def _brakes(trace: Trace) -> Spec:
+    full_height = {"xref": "x", "yref": "paper", "y0": 0, "y1": 1}
+    unsent = {"type": "rect", "x0": trace.ending.tokens - 0.5, "x1": len(trace.steps) - 0.5, "layer": "below"}
+    shapes, labels = [full_height | unsent | {"fillcolor": GREY, "opacity": 0.14, "line": {"width": 0}}], []
+    for row, (hit, acts) in enumerate(sorted(brake_marks(trace), key=lambda mark: mark[0].step)):
+        style, x = STYLES[hit.reason], hit.step + 0.5
+        line = {"color": style.colour, "width": 2 if acts else 1, "dash": "solid" if acts else "dash"}
+        shapes.append(full_height | {"type": "line", "x0": x, "x1": x, "line": line})
+        labels.append(
+            {
+                "text": f"{style.icon} {chart_text(brake_name(hit))}",
+                "x": x,
+                "xanchor": "right" if x > len(trace.steps) / 2 else "left",
+                "y": 0.26 + 0.085 * (row % 8),
+                "yref": "paper",
+                "yanchor": "bottom",
+                "showarrow": False,
+                "font": {"color": "white"},
+                "bgcolor": style.colour,
+                "opacity": 1 if acts else 0.8,
+            }
+        )
+    return {"shapes": shapes, "annotations": labels}

@@ -1,0 +1,34 @@
+"""What every Plotly chart shares."""
+
+import html
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from inspector.core.wording import one_line
+
+PLOT_MARGINS = {"l": 62, "r": 12, "t": 28, "b": 40}
+GREY = "#85898f"
+# For series that are not brakes. Dashes tell them apart as well as hues do.
+SERIES = (("#7b68d9", "solid"), ("#d55e00", "dash"), ("#1aa7b8", "dot"), ("#b8962e", "dashdot"), (GREY, "longdash"))
+
+Spec = dict[str, Any]
+
+
+def chart_text(text: str) -> str:
+    """Plotly reads labels as HTML, and as LaTeX between dollar signs."""
+    return html.escape(one_line(text), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def series_line(index: int) -> Spec:
+    colour, dash = SERIES[index % len(SERIES)]
+    return {"color": colour, "dash": dash, "width": 2}
+
+
+def show_chart(traces: list[Spec], layout: Spec, key: str, height: int, description: str) -> None:
+    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+    layout = {"margin": PLOT_MARGINS, "height": height, "legend": legend} | layout
+    # Plotly's validation copies every point, and takes longer than the rest of a rerun.
+    figure = go.Figure({"data": traces, "layout": layout}, _validate=False)
+    st.plotly_chart(figure, key=key, height=height, config={"displayModeBar": False}, alt=description)

@@ -1,0 +1,157 @@
+"""One visitor's work on the Inspect page: the trace in view, the run under way, and the last problem."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from inspector.core.errors import InspectorError
+from inspector.core.model_info import ModelChoice
+from inspector.core.progress import silent
+from inspector.core.recording import Recording
+from inspector.core.rules import Reason
+from inspector.core.settings import Brakes
+from inspector.core.trace import Trace
+from inspector.core.trace_file import parse_trace
+from inspector.core.wording import count
+from inspector.ui.inspect import form
+from inspector.ui.jobs import Job, pool_if_started
+from inspector.ui.pickers import set_defaults
+from inspector.ui.step_panel import panel_data
+
+if TYPE_CHECKING:
+    from inspector.model import Model
+
+
+@dataclass
+class Run:
+    """What a job leaves behind, filled in from its thread."""
+
+    is_fresh: bool
+    recording: Recording | None = None
+
+
+class Bench:
+    def __init__(self) -> None:
+        self.trace: Trace | None = None
+        self.job: Job | None = None
+        self.run = Run(is_fresh=True)
+        self.problem: str | None = None
+        self.brake_problem: str | None = None
+        self.focus = ("", 0)
+        self._versions = 0
+        self._panel: str | None = None
+
+    def start_run(self) -> None:
+        with self._reporting():
+            choice, prompt, options = form.read_request(self.trace)
+            self._start(choice, lambda model: model.start(prompt, **options), is_fresh=True)
+
+    def start_example(self, name: str) -> None:
+        st.session_state.update(form.DEFAULTS | form.EXAMPLES[name])
+        self.start_run()
+
+    def go_on(self) -> None:
+        """Generate the steps that the brakes in force still lack."""
+        if trace := self.trace:
+            self._start(self._choice_for(trace), lambda model: model.start_extension(trace, overrun=form.OVERRUN))
+
+    def open_file(self, name: str, content: bytes) -> None:
+        with self._reporting():
+            self.open(parse_trace(content, name))
+
+    def open(self, trace: Trace) -> None:
+        if self.job:
+            self.job.cancel()
+        self.job = None
+        form.show_settings(trace)
+        self._show(trace)
+
+    def settle(self) -> None:
+        """Take in a finished job, then follow the brakes. Must come before any widget is drawn."""
+        if self.job and self.job.finished:
+            recording, self.problem, self.job = self.run.recording, self.job.problem, None
+            if recording and recording.steps:
+                self._show(trace := recording.trace())
+                if self.run.is_fresh:
+                    form.show_stop_tokens(trace)
+        self.brake_problem = None
+        if self.trace and not self.job:
+            try:
+                self._follow_brakes(self.trace)
+            except InspectorError as error:
+                self.brake_problem = str(error)
+
+    def look_at(self, step: int) -> None:
+        self._versions += 1
+        self.focus = (f"{id(self)}-{self._versions}", step)
+
+    def panel(self, trace: Trace) -> str:
+        self._panel = self._panel or panel_data(trace)
+        return self._panel
+
+    def _show(self, trace: Trace, same_scores: bool = False) -> None:
+        self.trace = trace
+        self._panel = self._panel if same_scores else None
+        self.look_at(max(0, trace.ending.tokens - 1))
+
+    def _follow_brakes(self, trace: Trace) -> None:
+        wanted = form.read_brakes(trace)
+        ids = wanted["stop_tokens"] and [self._token_id(trace, token) for token in wanted["stop_tokens"]]
+        brakes: Brakes = trace.brakes_with(wanted["stop"], ids, wanted["max_tokens"])
+        if ids is None:
+            brakes = replace(brakes, stop_tokens=None)
+        if brakes != trace.brakes:
+            self.problem = None
+            self._show(moved := trace.with_brakes(brakes), same_scores=brakes.stop_tokens == trace.brakes.stop_tokens)
+            # Only a loaded model goes on unasked: a brake must never start a download.
+            if moved.ending.reason is Reason.UNRECORDED and self._loaded_choice(trace):
+                self.go_on()
+
+    def _token_id(self, trace: Trace, token: int | str) -> int:
+        pool, choice = pool_if_started(), self._loaded_choice(trace)
+        if pool is None or choice is None:
+            return trace.find_token(token)
+        with pool.use(choice, silent) as backend:
+            return backend.vocabulary.find_token(token, backend.info.vocab_size)
+
+    def _loaded_choice(self, trace: Trace) -> ModelChoice | None:
+        pool = pool_if_started()
+        return pool.choice_of(trace.model) if pool else None
+
+    def _choice_for(self, trace: Trace) -> ModelChoice:
+        return self._loaded_choice(trace) or trace.model.choice
+
+    def _start(self, choice: ModelChoice, begin: Callable[["Model"], Recording], is_fresh: bool = False) -> None:
+        run = Run(is_fresh)
+
+        def work(job: Job) -> None:
+            with job.model(choice) as model:
+                run.recording = recording = begin(model)
+                job.report("Reading the prompt", None)
+                for _ in model.backend.generate([recording]):
+                    done = len(recording.steps)
+                    job.report(
+                        f"Generating: {count(done, 'token')}", min(1.0, done / recording.start.brakes.max_tokens)
+                    )
+
+        if self.job:
+            self.job.cancel()
+        self.run, self.job, self.problem = run, Job(work), None
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        self.problem = None
+        try:
+            yield
+        except InspectorError as error:
+            self.problem = str(error)
+
+
+def current_bench() -> Bench:
+    set_defaults(form.DEFAULTS)
+    bench: Bench = st.session_state.setdefault("bench", Bench())
+    bench.settle()
+    return bench

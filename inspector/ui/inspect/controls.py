@@ -1,0 +1,108 @@
+"""The Inspect page's widgets."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from inspector.core.model_info import ModelInfo
+from inspector.core.settings import LARGEST_SEED, MOST_ALTERNATIVES, MOST_TOKENS
+from inspector.ui.inspect import form
+from inspector.ui.inspect.bench import Bench
+from inspector.ui.markup import note
+from inspector.ui.pickers import choices, kept, max_tokens_input, model_picker, stop_sequences_input
+
+_ROLES = ("user", "assistant", "system", "tool")
+
+
+def model_and_format() -> None:
+    model_picker("model")
+    with st.container(horizontal=True, horizontal_alignment="distribute", wrap=False):
+        st.segmented_control(
+            "Prompt format", list(form.FORMATS), required=True, label_visibility="collapsed", **kept("format")
+        )
+        with st.popover("More", type="tertiary"):
+            st.caption("Auto uses the model's chat template if it has one.")
+            st.text_input("Revision", placeholder="main", **kept("revision"))
+            st.selectbox("Number type", ["auto", "float32", "bfloat16", "float16"], **kept("dtype"))
+            st.text_input("Another tokenizer", placeholder="A name or folder", **kept("tokenizer"))
+
+
+def brakes(bench: Bench) -> None:
+    candidates = map(form.token_as_typed, bench.trace.candidates if bench.trace else ())
+    st.multiselect(
+        "● Stop tokens",
+        choices(candidates, st.session_state.stop_tokens),
+        accept_new_options=True,
+        select_all=False,
+        placeholder="None" if bench.trace else "The model's own",
+        help="Tokens that end the output when the model produces one. Type any token's text or id.",
+        **kept("stop_tokens"),
+    )
+    stop_sequences_input("stop")
+    max_tokens_input("max_tokens")
+
+
+def conversation() -> None:
+    state = st.session_state
+    with st.expander("Conversation"):
+        if state.format == "Raw":
+            st.caption("A raw prompt has no messages or template.")
+            return
+        st.text_area("System message", placeholder="The template's own", height=68, **kept("system"))
+        for n in range(state.turns):
+            st.selectbox(f"Turn {n + 1}", choices(_ROLES, [state[f"role_{n}"]]), **kept(f"role_{n}"))
+            st.text_area(f"Text of turn {n + 1}", height=68, label_visibility="collapsed", **kept(f"content_{n}"))
+        with st.container(horizontal=True):
+            st.button("Add a turn", on_click=_add_turn, help="Earlier turns come before the prompt.")
+            st.button("Remove", on_click=lambda: state.update(turns=state.turns - 1), disabled=not state.turns)
+        st.text_area(
+            "Template options (JSON)", placeholder='{"enable_thinking": false}', height=68, **kept("template_args")
+        )
+
+
+def sampling(bench: Bench) -> None:
+    with st.expander("Sampling"):
+        st.caption("These change which tokens come, so they apply from the next Run.")
+        left, right = st.columns(2)
+        left.number_input("temperature", 0.0, 100.0, step=0.1, help="0 is greedy.", **kept("temperature"))
+        right.number_input("top_k", 0, help="0 is off.", **kept("top_k"))
+        left.number_input("top_p", 0.0, 1.0, step=0.05, **kept("top_p"))
+        right.number_input("min_p", 0.0, 1.0, step=0.05, **kept("min_p"))
+        st.number_input("repetition_penalty", 0.01, 100.0, step=0.05, **kept("repetition_penalty"))
+        left, right = st.columns(2)
+        left.number_input("min_tokens", 0, MOST_TOKENS, **kept("min_tokens"))
+        right.number_input("seed", 0, LARGEST_SEED, value=None, placeholder="random", **kept("seed"))
+        st.number_input("Scores kept per step", 0, MOST_ALTERNATIVES, **kept("alternatives"))
+        if bench.trace and bench.trace.model.name == st.session_state.model:
+            _recommended(bench.trace.model, bench.start_run)
+
+
+def open_saved(bench: Bench) -> None:
+    def opened() -> None:
+        if file := st.session_state.trace_upload:
+            bench.open_file(file.name, file.getvalue())
+
+    with st.expander("Open a saved trace"):
+        st.file_uploader("Trace file", key="trace_upload", on_change=opened, label_visibility="collapsed")
+
+
+def prompt_and_run(bench: Bench) -> None:
+    with st.form("run", border=False), st.container(horizontal=True, vertical_alignment="center"):
+        st.text_area("Prompt", height=68, label_visibility="collapsed", **kept("prompt"))
+        st.form_submit_button("Run", type="primary", icon=":material/play_arrow:", on_click=bench.start_run)
+
+
+def _add_turn() -> None:
+    n = st.session_state.turns
+    st.session_state.update({f"role_{n}": _ROLES[n % 2], f"content_{n}": "", "turns": n + 1})
+
+
+def _recommended(model: ModelInfo, run: Callable[[], None]) -> None:
+    def use(settings: dict[str, Any]) -> None:
+        st.session_state.update(form.SAMPLING | settings)
+        run()
+
+    own = ", ".join(f"{name} {value}" for name, value in model.generation_settings.items())
+    note(f"The model's own settings, not applied unless set above: {own}." if own else "The model recommends greedy.")
+    st.button("Run with recommended sampling", on_click=use, args=(model.recommended,))

@@ -1,0 +1,65 @@
+"""The answer at the top of the Inspect page: verdict, ribbon, chart and scores."""
+
+import streamlit as st
+
+from inspector.core.rules import Reason
+from inspector.core.trace import Trace
+from inspector.core.verdict import finish_line, verdict
+from inspector.ui.eos_chart import eos_chart
+from inspector.ui.inspect.bench import Bench
+from inspector.ui.inspect.form import EXAMPLES
+from inspector.ui.jobs import POLL_SECONDS, job_status
+from inspector.ui.markup import alert, headline, note
+from inspector.ui.ribbon import ribbon, trace_cells
+from inspector.ui.step_panel import step_panel
+
+_CHART = "linked_chart"
+
+
+def problem(bench: Bench) -> None:
+    with st.container():  # always present, so that a message does not shift and redraw what follows
+        for message in dict.fromkeys(filter(None, [bench.problem, bench.brake_problem])):
+            alert(message)
+
+
+def welcome(bench: Bench) -> None:
+    st.subheader("Why did the output end there?", anchor=False)
+    st.write("Press **Run** to trace the model. Then move a brake, and the ending moves with it.")
+    headline(Reason.STOP_TOKEN, "A stop token", "The model's own signal that it has finished, also called EOS.")
+    headline(Reason.STOP_SEQUENCE, "A stop sequence", "Your text. When it appears, the output is cut there.")
+    headline(Reason.MAX_TOKENS, "A limit", "max_tokens, or the context window, whether or not the model is done.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("Or try:", width="content")
+        for name in EXAMPLES:
+            st.button(name, on_click=bench.start_example, args=(name,))
+
+
+@st.fragment(run_every=POLL_SECONDS)
+def live(bench: Bench) -> None:
+    if bench.job is None:
+        st.rerun()
+    job_status(bench.job)
+    if (recording := bench.run.recording) and recording.steps:
+        trace = recording.trace()
+        ribbon(trace_cells(trace), "live_ribbon", follow=True)
+        if trace.ending.finish_reason:
+            headline(trace.ending.reason, verdict(trace), "Recording what would have come next.")
+
+
+def verdict_and_ribbon(bench: Bench, trace: Trace) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", key="verdict"):
+        headline(trace.ending.reason, verdict(trace), finish_line(trace, trace.ending))
+        if trace.ending.reason is Reason.UNRECORDED:
+            st.button("Continue", on_click=bench.go_on, help="Runs the model from where the trace stops.")
+    with st.container(gap="xxsmall"):
+        ribbon(trace_cells(trace), "ribbon", label="Generated tokens", focus=bench.focus)
+        note("Greener: EOS was closer. Grey: never sent. Click a token or use the arrow keys.")
+
+
+def chart(bench: Bench, trace: Trace) -> None:
+    with st.container(key=_CHART):
+        eos_chart(trace, "eos_chart")
+
+
+def scores(bench: Bench, trace: Trace) -> None:
+    step_panel(bench.panel(trace), "step_panel", _CHART, None)

@@ -1,0 +1,48 @@
+"""Showing text that we did not write. Streamlit reads most strings as Markdown, so these use escaped HTML."""
+
+import html
+from functools import cache
+from importlib.resources import files
+
+import streamlit as st
+
+from inspector.core.rules import Reason
+from inspector.core.style import STYLES
+from inspector.core.wording import inert
+
+
+@cache
+def asset(name: str) -> str:
+    return (files("inspector.ui") / "assets" / name).read_text(encoding="utf-8")
+
+
+def style_sheet() -> str:
+    colours = "".join(f".si-{reason}{{--brake:{style.colour}}}" for reason, style in STYLES.items())
+    return f"<style>:root{{--eos:{STYLES[Reason.STOP_TOKEN].colour}}}{colours}{asset('style.css')}</style>"
+
+
+def safe(text: object) -> str:
+    return html.escape(inert(str(text)))
+
+
+def icon(reason: Reason) -> str:
+    return f'<span class="si-icon si-{reason}" aria-hidden="true">{STYLES[reason].icon}</span>'
+
+
+def headline(reason: Reason, sentence: str, detail: str = "") -> None:
+    st.html(
+        f'<div class="si-headline" role="status">{icon(reason)}'
+        f"<div><strong>{safe(sentence)}</strong><small>{safe(detail)}</small></div></div>"
+    )
+
+
+def alert(message: str) -> None:
+    st.html(f'<div class="si-alert" role="alert">{safe(message)}</div>')
+
+
+def note(text: str) -> None:
+    st.html(f'<p class="si-note">{safe(text)}</p>')
+
+
+def text_block(text: str, when_empty: str = "(no text)") -> None:
+    st.html(f'<div class="si-text" tabindex="0" data-empty="{safe(when_empty)}">{safe(text)}</div>')

@@ -1,0 +1,82 @@
+"""Inputs that several pages share."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import streamlit as st
+
+from inspector.core.settings import MOST_TOKENS
+from inspector.core.wording import unescape
+from inspector.tokenizing.model_files import models_on_disk
+
+SUGGESTED_MODELS = (
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "HuggingFaceTB/SmolLM2-135M",
+    "openai-community/gpt2",
+    "google/flan-t5-small",
+)
+_COMMON_STOPS = (r"\n", r"\n\n", ".")
+_SLIDER_SPAN = 256
+
+
+def kept(key: str) -> dict[str, Any]:
+    """Widget arguments that keep its value when the visitor goes to another page."""
+    return {"key": key, "persist_state": "session"}
+
+
+def set_defaults(defaults: dict[str, Any]) -> None:
+    for key, value in defaults.items():
+        st.session_state.setdefault(key, value)
+
+
+def choices(*groups: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(choice for group in groups for choice in group))
+
+
+@st.cache_data(ttl=30, show_spinner=False)
+def known_models() -> list[str]:
+    return choices(SUGGESTED_MODELS, models_on_disk())
+
+
+def model_picker(key: str) -> None:
+    st.selectbox(
+        "Model",
+        choices(known_models(), filter(None, [st.session_state.get(key)])),
+        accept_new_options=True,
+        help="A few small models, those already on disk, or type any Hugging Face name or folder.",
+        **kept(key),
+    )
+
+
+def stop_sequences_input(key: str) -> list[str]:
+    typed = st.multiselect(
+        "◆ Stop sequences",
+        choices(_COMMON_STOPS, st.session_state.get(key, ())),
+        accept_new_options=True,
+        select_all=False,
+        format_func=lambda typed: re.sub("^ +| +$", lambda spaces: "␣" * len(spaces[0]), typed),
+        filter_mode="prefix",
+        placeholder="Type one, then Enter",
+        help=r"Text that ends the output and is cut from it. `\n` is a newline and `\t` a tab; spaces count.",
+        **kept(key),
+    )
+    return [unescape(sequence) for sequence in typed]
+
+
+def max_tokens_input(key: str) -> int:
+    """A box for an exact value above a slider for sweeping, moving together."""
+    slider = f"{key}_slider"
+    limit = int(st.number_input("■ max_tokens", 1, MOST_TOKENS, step=1, **kept(key)))
+    span = st.session_state[f"{key}_span"] = max(st.session_state.get(f"{key}_span", _SLIDER_SPAN), limit)
+    st.session_state[slider] = limit
+    st.slider(
+        "Slide max_tokens",
+        1,
+        span,
+        key=slider,
+        on_change=lambda: st.session_state.update({key: st.session_state[slider]}),
+        label_visibility="collapsed",
+    )
+    return limit

@@ -1,0 +1,32 @@
+"""What surrounds every page: the navigation and the style sheet."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from inspector.ui.markup import style_sheet
+
+_HOME = "home"
+_PAGES = {"inspect": ("Inspect", ":material/search:", _HOME)}
+_ROUTED = "routed_by_app"
+
+
+def navigate(root: Path) -> None:
+    st.set_page_config(page_title="Stop Inspector", page_icon="🛑", layout="wide", initial_sidebar_state=335)
+    pages = [
+        st.Page(root / "pages" / f"{name}.py", title=title, icon=icon, url_path=path, default=path == _HOME)
+        for name, (title, icon, path) in _PAGES.items()
+    ]
+    # The default page is served at "/" only, so a hidden twin answers to its name.
+    twin = st.Page(lambda: st.switch_page(pages[0]), url_path="inspect", visibility="hidden")
+    page = st.navigation([*pages, twin], position="top")
+    st.html(style_sheet())
+    st.session_state[_ROUTED] = True
+    page.run()
+
+
+def enter(page_file: str) -> None:
+    """Every page calls this first: a cold server runs a page in `pages/` without going through app.py."""
+    if not st.session_state.get(_ROUTED):
+        navigate(Path(page_file).parent.parent)
+        st.stop()
