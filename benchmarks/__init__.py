@@ -1,0 +1,1 @@
+"""Speed as ratios: each piece of work is timed beside its baseline, in turns, in one run."""

@@ -1,0 +1,34 @@
+"""One traced run beside `generate(output_logits=True)`: the same model, type, settings and length."""
+
+from collections.abc import Iterator
+
+import torch
+
+import inspector
+from benchmarks.models import FLAN, GPT2, INSTRUCT, LARGER, plain_model
+from benchmarks.timing import Result, race
+
+STORY = "Write a story about a lighthouse keeper who finds a map."
+
+
+def run() -> Iterator[Result]:
+    for name in (INSTRUCT, LARGER, GPT2, FLAN):
+        yield _one_run(name, "float32", STORY, 96, "sampled", 0.8)
+    yield _one_run(INSTRUCT, "float32", STORY, 96, "greedy", 0)
+    yield _one_run(INSTRUCT, "bfloat16", STORY, 96, "sampled", 0.8)
+    yield _one_run(GPT2, "float32", "The capital of India is", 256, "looping", 0)
+
+
+def _one_run(name: str, dtype: str, prompt: str, tokens: int, kind: str, temperature: float) -> Result:
+    model, plain = inspector.load(name, dtype=dtype, device="cpu"), plain_model(name, dtype)
+    ids = torch.tensor([model.trace(prompt, max_tokens=2).prompt.ids])
+    sampling = {"do_sample": True, "temperature": temperature, "top_k": 0} if temperature else {"do_sample": False}
+    recording = {"output_logits": True, "return_dict_in_generate": True, "attention_mask": torch.ones_like(ids)}
+    plain.generate(ids, max_new_tokens=2, **recording)
+    return race(
+        f"Trace {name.split('/')[1]}, {dtype}, {tokens} tokens, {kind}",
+        lambda: model.trace(prompt, max_tokens=tokens, min_tokens=tokens, temperature=temperature, seed=0),
+        "`generate`",
+        lambda: plain.generate(ids, max_new_tokens=tokens, min_new_tokens=tokens, **sampling, **recording),
+        tokens,
+    )
