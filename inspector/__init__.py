@@ -10,6 +10,11 @@ Importing this package loads neither torch nor streamlit.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from inspector.analysis.diagnosis import diagnose
+from inspector.analysis.engine_report import compare_engines
+from inspector.analysis.finding import Finding
+from inspector.analysis.snippets import settings_for
+from inspector.analysis.sweep import sweep
 from inspector.core.ending import Ending
 from inspector.core.errors import InspectorError
 from inspector.core.rules import Reason
@@ -21,7 +26,22 @@ from inspector.core.verdict import verdict
 if TYPE_CHECKING:
     from inspector.model import Model, load
 
-__all__ = ["Ending", "InspectorError", "Model", "Reason", "Step", "Trace", "load", "open_trace", "verdict"]
+__all__ = [
+    "Ending",
+    "Finding",
+    "InspectorError",
+    "Model",
+    "Reason",
+    "Step",
+    "Trace",
+    "compare_engines",
+    "diagnose",
+    "load",
+    "open_trace",
+    "settings_for",
+    "sweep",
+    "verdict",
+]
 
 _IMPORTED_ON_USE = {"Model": "inspector.model", "load": "inspector.model"}
 

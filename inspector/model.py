@@ -12,7 +12,7 @@ from inspector.core.errors import InspectorError, check_whole
 from inspector.core.model_info import ModelInfo
 from inspector.core.progress import Progress, silent
 from inspector.core.recording import Recording
-from inspector.core.settings import DEFAULT_ALTERNATIVES, Brakes, Sampling, several
+from inspector.core.settings import DEFAULT_ALTERNATIVES, MOST_TOKENS, Brakes, Sampling, several
 from inspector.core.tokens import Token
 from inspector.core.trace import StopSequences, StopTokens, Trace
 from inspector.tokenizing.model_files import Name
@@ -76,6 +76,10 @@ class Model:
         """The trace under other brakes, generating only the steps that it lacks."""
         return self.finish(self.start_extension(trace, **options))
 
+    def run_on(self, trace: Trace, tokens: int = 512) -> Trace:
+        """Record past max_tokens until another brake acts, so that `diagnose` can say how many it needed."""
+        return self.finish(self.start_running_on(trace, tokens)).with_brakes(trace.brakes)
+
     def branch(
         self,
         trace: Trace,
@@ -110,6 +114,10 @@ class Model:
     def start_extension(self, trace: Trace, **options: Unpack[BrakeOptions]) -> Recording:
         given = _given(options, BrakeOptions)
         return Recording(self._continued(trace, given), given.get("overrun", 0))
+
+    def start_running_on(self, trace: Trace, tokens: int) -> Recording:
+        check_whole("The number of tokens to run on", tokens, 1, MOST_TOKENS)
+        return self.start_extension(trace, max_tokens=min(MOST_TOKENS, len(trace.steps) + tokens))
 
     def start_branch(
         self,
@@ -146,7 +154,11 @@ class Model:
 
     def _continued(self, trace: Trace, given: dict[str, Any]) -> Trace:
         """The part of the trace that this model can go on from under the given brakes."""
-        for name in ("name", "revision", "tokenizer", "dtype", "vocab_size"):
+        # One commit is one model, under whichever of its names.
+        is_same_commit = self.info.revision and self.info.revision == trace.model.revision
+        for name in (
+            ("tokenizer", "dtype") if is_same_commit else ("name", "revision", "tokenizer", "dtype", "vocab_size")
+        ):
             if (recorded := getattr(trace.model, name)) != (loaded := getattr(self.info, name)):
                 raise InspectorError(f"This trace was made with another model: its {name} is {recorded}, not {loaded}.")
         trace = self._under(trace, given)

@@ -33,6 +33,10 @@ class StopScore:
     held_by: Setting | None = None
     """The setting that removed it, or else the one that lowered its score."""
 
+    @property
+    def probability(self) -> float:
+        return math.exp(self.logprob)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Step(Token):

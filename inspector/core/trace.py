@@ -10,7 +10,7 @@ from inspector.core.ending import Ending, Matcher
 from inspector.core.engines import default_stop_ids, rule_of
 from inspector.core.errors import InspectorError, check_whole
 from inspector.core.model_info import ModelInfo
-from inspector.core.rules import Reason, Rule
+from inspector.core.rules import OWN_RULE, Reason, Rule
 from inspector.core.settings import DEFAULT_ALTERNATIVES, MOST_ALTERNATIVES, Brakes, Sampling, several
 from inspector.core.steps import Step, in_context
 from inspector.core.stream import Stream
@@ -72,7 +72,7 @@ class Trace:
     @property
     def stop_ids(self) -> tuple[int, ...]:
         """The stop tokens in force."""
-        return self._stop_ids(self.brakes, rule_of(None))
+        return self._stop_ids(self.brakes, OWN_RULE)
 
     @property
     def room(self) -> int | None:
@@ -96,7 +96,9 @@ class Trace:
         engine: str | None = None,
     ) -> Ending:
         """The ending under other brakes, without running the model. What is left out stays as recorded."""
-        matcher = self.matcher(self.brakes_with(stop, stop_tokens, max_tokens), engine)
+        return self.ending_under(self.matcher(self.brakes_with(stop, stop_tokens, max_tokens), rule_of(engine)))
+
+    def ending_under(self, matcher: Matcher) -> Ending:
         valid = self.steps_valid_for(matcher)
         if valid == len(self.steps):
             return matcher.ending(self.stream)
@@ -117,8 +119,8 @@ class Trace:
             max_tokens=self.brakes.max_tokens if max_tokens is None else max_tokens,
         )
 
-    def matcher(self, brakes: Brakes | None = None, engine: str | None = None) -> Matcher:
-        brakes, rule = brakes or self.brakes, rule_of(engine)
+    def matcher(self, brakes: Brakes | None = None, rule: Rule = OWN_RULE) -> Matcher:
+        brakes = brakes or self.brakes
         stop_ids = self._stop_ids(brakes, rule)
         return Matcher(stop_ids, brakes.stop, brakes.max_tokens, self.room, self.sampling.min_tokens, rule)
 
@@ -150,6 +152,10 @@ class Trace:
         step = self.stream.first_step.get(token_id)
         return Token(token_id=token_id, bytes=b"") if step is None else self.steps[step]
 
+    def specials_in(self, text: str) -> list[Token]:
+        """The special tokens known to this trace whose spelling the text contains."""
+        return [token for token in self._specials if token.bytes in text.encode()]
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the trace as JSON, or its steps as CSV if the name ends in `.csv`."""
         from inspector.core.trace_file import save_trace  # that module is built on this one
@@ -160,6 +166,11 @@ class Trace:
     def _ids_by_spelling(self) -> dict[str, int]:
         ids = {entry.text: entry.token_id for step in self.steps for entry in step.top}
         return ids | {token.spelling: token.token_id for token in (*self.steps, *self.candidates)}
+
+    @cached_property
+    def _specials(self) -> list[Token]:
+        tokens = (*self.steps, *self.prompt.tokens, *self.candidates)
+        return list({token.token_id: token for token in tokens if token.special and token.bytes}.values())
 
     @cached_property
     def _first_ban(self) -> int:

@@ -15,7 +15,7 @@ def verdict(trace: Trace, ending: Ending | None = None) -> str:
         case Reason.STOP_SEQUENCE:
             return f"The stop sequence {quote(ending.matched or '')} ended the output after {length}."
         case Reason.MAX_TOKENS:
-            return f"max_tokens cut the output after {length}, before the model had stopped."
+            return f"max_tokens cut the output after {length}."
         case Reason.CONTEXT_LIMIT:
             return f"The context of {trace.model.context_size:,} tokens was full after {length} of output."
         case Reason.UNRECORDED if ending.note:

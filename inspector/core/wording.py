@@ -22,6 +22,10 @@ def quote(text: str, longest: int = 60) -> str:
     return f"“{one_line(shown)}”"
 
 
+def tail(text: str, longest: int) -> str:
+    return text if len(text) <= longest else "…" + text[1 - longest :]
+
+
 def unescape(typed: str) -> str:
     r"""Read `\n`, `\t`, `\r` and `\\` in typed text. Any other backslash is just a backslash."""
     return re.sub(r"\\([ntr\\])", lambda found: _ESCAPES[found[1]], typed)

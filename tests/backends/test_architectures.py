@@ -1,6 +1,7 @@
 """Tiny random models of many shapes, against `generate()`."""
 
 import pytest
+import torch
 
 import inspector
 from tests.helpers import generated_ids, ids_of, reference_model, save_tiny_model
@@ -54,3 +55,16 @@ def test_extending(models):
     options = {"temperature": 1, "seed": 0, "stop_tokens": []}
     short = model.trace(PROMPTS[2], max_tokens=9, **options)
     assert ids_of(model.extend(short, max_tokens=24)) == ids_of(model.trace(PROMPTS[2], max_tokens=24, **options))
+
+
+def test_branching(models):
+    model, reference = models
+    trace = model.trace(PROMPTS[0], max_tokens=24, stop_tokens=[])
+    for step in (18, 3):
+        branch = model.branch(trace, step, 260)
+        start, prompt, settings = [*ids_of(trace)[:step], 260], trace.prompt.ids, {"eos_token_id": None}
+        if trace.model.encoder_decoder:
+            settings["decoder_input_ids"] = torch.tensor([[0, *start]])
+            assert ids_of(branch) == generated_ids(reference, prompt, 23 - step, **settings)
+        else:
+            assert ids_of(branch) == start + generated_ids(reference, prompt + start, 23 - step, **settings)
