@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-SUITES = ("tracing", "commands")
+SUITES = ("tracing", "replay", "commands", "pages")
 
 
 def processor() -> str:

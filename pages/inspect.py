@@ -1,7 +1,8 @@
 import streamlit as st
 
+from inspector import diagnose
 from inspector.ui import shell
-from inspector.ui.inspect import controls, details, result
+from inspector.ui.inspect import controls, details, result, what_if
 from inspector.ui.inspect.bench import current_bench
 
 shell.enter(__file__)
@@ -22,18 +23,22 @@ if bench.job:
 elif bench.trace is None:
     result.welcome(bench)
 else:
-    result.verdict_and_ribbon(bench, bench.trace)
+    trace, findings = bench.trace, diagnose(bench.trace)
+    result.verdict_and_ribbon(bench, trace, findings)
     chart, scores = st.columns([5, 3])
     with chart:
-        result.chart(bench, bench.trace)
+        result.chart(bench, trace)
     with scores:
-        result.scores(bench, bench.trace)
-    details.returned_text(bench.trace)
-
-    prompt, export = st.tabs(["Prompt as the model saw it", "Export"], key="inspect_tab", on_change="rerun")
-    if prompt.open:
-        with prompt:
-            details.prompt_as_seen(bench.trace)
-    if export.open:
-        with export:
-            details.export(bench.trace)
+        result.scores(bench, trace)
+    what_if.branches(bench)
+    details.returned_text(trace)
+    shell.lazy_tabs(
+        "inspect_tab",
+        {
+            "Findings": lambda: what_if.findings(bench, findings),
+            "Sweep": lambda: what_if.sweep_chart(trace),
+            "Engines": lambda: what_if.engines(trace),
+            "Prompt as the model saw it": lambda: details.prompt_as_seen(trace),
+            "Export": lambda: details.export(trace),
+        },
+    )

@@ -16,6 +16,8 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 app.callback(invoke_without_command=True)(dashboard.dashboard)
 app.command()(tracing.trace)
 app.command()(tracing.replay)
+app.command()(tracing.extend)
+app.command()(tracing.branch)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -45,6 +45,11 @@ Recommended = Annotated[bool, Option("--recommended", help="Start from the model
 TraceFile = Annotated[Path, Argument(metavar="FILE", help="A trace saved as JSON.")]
 Save = Annotated[Path | None, Option("--save", "-o", help="Write the trace as .json, or its steps as .csv.")]
 AllSteps = Annotated[bool, Option("--all-steps", help="List every step, not only those around the ending.")]
+Engine = Annotated[str | None, Option(help="End by the rules of transformers, vllm, llama.cpp, sglang or textbook.")]
+Engines = Annotated[bool, Option("--engines", help="Show what each engine would return.")]
+Sweep = Annotated[bool, Option("--sweep", help="Show the ending for every max_tokens and each stop sequence.")]
+SettingsFor = Annotated[str | None, Option(help="Print settings for transformers, vllm, llama.cpp, ollama or openai.")]
+RunOn = Annotated[int | None, Option(help="Record up to this many tokens past max_tokens, to see how many it needed.")]
 Json = Annotated[bool, Option("--json", help="Print JSON for other programs.")]
 
 

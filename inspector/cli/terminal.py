@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rich import box
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from inspector.core.progress import Progress
@@ -16,6 +18,14 @@ errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 def print_json(document: object) -> None:
     print(json.dumps(document, allow_nan=False))
+
+
+def plain_table(*columns: str) -> Table:
+    """A column whose name starts with `>` holds numbers."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for column in columns:
+        table.add_column(column.removeprefix(">"), justify="right" if column[:1] == ">" else "left", overflow="fold")
+    return table
 
 
 @contextmanager

@@ -2,11 +2,10 @@
 
 from itertools import pairwise
 
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from inspector.cli.terminal import output
+from inspector.cli.terminal import output, plain_table
 from inspector.core.ending import Ending
 from inspector.core.style import STYLES
 from inspector.core.trace import Trace
@@ -24,14 +23,6 @@ def print_trace(trace: Trace, ending: Ending, all_steps: bool) -> None:
     if following := "".join(step.text for step in trace.steps[ending.tokens :]):
         output.print(Text(f"\nWhat would have come next: {quote(following, 200)}", "dim"), soft_wrap=True)
     output.print(_steps_table(trace, ending, all_steps))
-
-
-def plain_table(*columns: str) -> Table:
-    """A column whose name starts with `>` holds numbers."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for column in columns:
-        table.add_column(column.removeprefix(">"), justify="right" if column[:1] == ">" else "left", overflow="fold")
-    return table
 
 
 def _steps_table(trace: Trace, ending: Ending, all_steps: bool) -> Table:

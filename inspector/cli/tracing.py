@@ -1,21 +1,22 @@
 """The commands that make or read one trace."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
 
 import inspector
 from inspector.cli import options as opt
-from inspector.cli.terminal import print_json, progress_line
-from inspector.cli.trace_report import print_trace
+from inspector.cli.terminal import progress_line
+from inspector.cli.view import View
 from inspector.core.files import parse_json
 from inspector.core.progress import Progress
 from inspector.core.recording import Recording
+from inspector.core.rules import Reason
 from inspector.core.trace import Trace
-from inspector.core.trace_file import open_trace, trace_document
-from inspector.core.verdict import verdict
-from inspector.core.wording import count
+from inspector.core.trace_file import open_trace
+from inspector.core.wording import count, typed_token
 
 if TYPE_CHECKING:
     from inspector.model import Model
@@ -42,15 +43,21 @@ def trace(
     recommended: opt.Recommended = False,
     alternatives: opt.Alternatives = None,
     overrun: opt.Overrun = None,
+    run_on: opt.RunOn = None,
     revision: opt.Revision = None,
     dtype: opt.Dtype = None,
     device: opt.Device = None,
     tokenizer: opt.Tokenizer = None,
+    engine: opt.Engine = None,
+    engines: opt.Engines = False,
+    sweep: opt.Sweep = False,
+    settings_for: opt.SettingsFor = None,
     save: opt.Save = None,
     all_steps: opt.AllSteps = False,
     json: opt.Json = False,
 ) -> None:
     """Run a model once and show why its output ended. Ctrl+C keeps what it has."""
+    view = View(save, all_steps, json, engine, engines, sweep, settings_for)
     conversation = opt.conversation(prompt, system, messages)
     settings: Any = opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens) | {
         "chat": chat,
@@ -72,7 +79,9 @@ def trace(
         if recommended:
             settings |= {name: value for name, value in loaded.info.recommended.items() if settings[name] is None}
         result = _generate(loaded, loaded.start(conversation, **settings), progress)
-    _report(result, save, all_steps, json)
+        if run_on is not None and result.ending.reason is Reason.MAX_TOKENS:
+            result = _generate(loaded, loaded.start_running_on(result, run_on), progress).with_brakes(result.brakes)
+    view.show(result)
 
 
 def replay(
@@ -81,6 +90,10 @@ def replay(
     stop: opt.Stop = None,
     stop_tokens: opt.StopTokens = None,
     no_stop_tokens: opt.NoStopTokens = False,
+    engine: opt.Engine = None,
+    engines: opt.Engines = False,
+    sweep: opt.Sweep = False,
+    settings_for: opt.SettingsFor = None,
     save: opt.Save = None,
     all_steps: opt.AllSteps = False,
     json: opt.Json = False,
@@ -88,7 +101,50 @@ def replay(
     """Apply other brakes to a saved trace. No model is needed."""
     saved = open_trace(file)
     result = saved.with_brakes(saved.brakes_with(**opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)))
-    _report(result, save, all_steps, json)
+    View(save, all_steps, json, engine, engines, sweep, settings_for).show(result)
+
+
+def extend(
+    file: opt.TraceFile,
+    max_tokens: opt.MaxTokens = None,
+    stop: opt.Stop = None,
+    stop_tokens: opt.StopTokens = None,
+    no_stop_tokens: opt.NoStopTokens = False,
+    overrun: opt.Overrun = None,
+    device: opt.Device = None,
+    save: opt.Save = None,
+    all_steps: opt.AllSteps = False,
+    json: opt.Json = False,
+) -> None:
+    """Apply other brakes to a saved trace, and generate whatever steps they need."""
+    saved, brakes = open_trace(file), opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
+    result = _go_on(saved, device, lambda model: model.start_extension(saved, overrun=overrun, **brakes))
+    View(save, all_steps, json).show(result)
+
+
+def branch(
+    file: opt.TraceFile,
+    step: Annotated[int, Option(help="The step to change, counting from 0.")],
+    token: Annotated[str | None, Option("--token", "--token-id", help="The id or text of the token to force.")] = None,
+    forbid_eos: Annotated[bool, Option("--forbid-eos", help="Choose any token there but a stop token.")] = False,
+    max_tokens: opt.MaxTokens = None,
+    overrun: opt.Overrun = None,
+    device: opt.Device = None,
+    save: opt.Save = None,
+    all_steps: opt.AllSteps = False,
+    json: opt.Json = False,
+) -> None:
+    """Change one step of a saved trace, and generate from there."""
+    saved, forced = open_trace(file), None if token is None else typed_token(token)
+    settings: Any = {"forbid_eos": forbid_eos, "max_tokens": max_tokens, "overrun": overrun}
+    result = _go_on(saved, device, lambda model: model.start_branch(saved, step, forced, **settings))
+    View(save, all_steps, json).show(result)
+
+
+def _go_on(saved: Trace, device: str | None, start: Callable[["Model"], Recording]) -> Trace:
+    with progress_line() as progress:
+        model = inspector.load(**saved.model.choice._replace(device=device)._asdict(), progress=progress)
+        return _generate(model, start(model), progress)
 
 
 def _generate(model: "Model", recording: Recording, progress: Progress) -> Trace:
@@ -96,15 +152,3 @@ def _generate(model: "Model", recording: Recording, progress: Progress) -> Trace
         for _ in model.backend.generate([recording]):
             progress(f"Generating: {count(len(recording.steps), 'token')}", None)
     return recording.trace()
-
-
-def _report(result: Trace, save: Path | None, all_steps: bool, json: bool, engine: str | None = None) -> None:
-    ending = result.replay(engine=engine)
-    try:
-        if json:
-            print_json(trace_document(result) | {"verdict": verdict(result, ending), "ending": asdict(ending)})
-        else:
-            print_trace(result, ending, all_steps)
-    finally:  # neither a bad path nor a closed pipe may cost both copies of the result
-        if save:
-            result.save(save)

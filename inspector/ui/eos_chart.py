@@ -3,25 +3,33 @@
 from collections.abc import Sequence
 from math import log10
 
+from inspector.analysis.patterns import near_misses
 from inspector.core.rules import Reason
 from inspector.core.style import STYLES
 from inspector.core.trace import Trace
 from inspector.core.wording import listed, percent, whole
-from inspector.ui.figures import GREY, PLOT_MARGINS, Spec, chart_text, show_chart
+from inspector.ui.figures import GREY, PLOT_MARGINS, Spec, chart_text, series_line, show_chart
 from inspector.ui.ribbon import brake_marks, brake_name
 
 _DOTS_UP_TO = 150
 _EOS_COLOUR = STYLES[Reason.STOP_TOKEN].colour
 
 
-def eos_chart(trace: Trace, key: str, overlays: Sequence[Spec] = ()) -> None:
+def eos_chart(trace: Trace, key: str, others: Sequence[tuple[str, Trace]] = ()) -> None:
     in_force = listed(trace.token(token_id).label for token_id in trace.stop_ids)
     lines = eos_lines(trace, f"EOS: {in_force}", {"color": _EOS_COLOUR, "width": 2})
-    if unheeded := [n for n in trace.model.stop_ids("template") if n not in trace.stop_ids]:
+    if unheeded := [n for n in trace.model.stop_ids("template", "default") if n not in trace.stop_ids]:
         ranks = [step.eos(unheeded)[0] for step in trace.steps]
-        name = f"turn end, not a stop token: {listed(trace.token(n).label for n in unheeded)}"
+        name = f"not a stop token here: {listed(trace.token(n).label for n in unheeded)}"
         lines.append({"y": ranks, "name": chart_text(name), "mode": "lines", "line": {"color": GREY, "dash": "dot"}})
-    lines += overlays
+    if close := near_misses(trace):
+        ring = {"symbol": "circle-open", "size": 12, "color": _EOS_COLOUR, "line": {"width": 2}}
+        ranks = [trace.steps[index].eos_rank for index in close]
+        lines.append(
+            {"x": close, "y": ranks, "name": "near miss", "mode": "markers", "marker": ring, "hoverinfo": "skip"}
+        )
+    for index, (name, other) in enumerate(others):
+        lines = eos_lines(other, name, series_line(index), range(other.ending.tokens)) + lines
     last = max(len(line["y"]) for line in lines)
     layout = eos_axes(trace.model.vocab_size, "step", [-0.5, last - 0.5 + max(0.3, last / 200)]) | _brakes(trace)
     layout["margin"] = PLOT_MARGINS | {"autoexpand": False}  # the selection's cursor is placed from these

@@ -29,6 +29,10 @@ def icon(reason: Reason) -> str:
     return f'<span class="si-icon si-{reason}" aria-hidden="true">{STYLES[reason].icon}</span>'
 
 
+def reason_label(reason: Reason) -> str:
+    return f'<span class="si-unbroken">{icon(reason)} {STYLES[reason].name}</span>'
+
+
 def headline(reason: Reason, sentence: str, detail: str = "") -> None:
     st.html(
         f'<div class="si-headline" role="status">{icon(reason)}'
@@ -46,3 +50,13 @@ def note(text: str) -> None:
 
 def text_block(text: str, when_empty: str = "(no text)") -> None:
     st.html(f'<div class="si-text" tabindex="0" data-empty="{safe(when_empty)}">{safe(text)}</div>')
+
+
+def table(columns: list[str], rows: list[list[str]], highlighted: list[bool] | None = None) -> None:
+    """Cells are HTML, so callers pass anything that is not theirs through `safe`."""
+    head = "".join(f"<th>{safe(column)}</th>" for column in columns)
+    body = "".join(
+        f'<tr class="{"si-differs" if marked else ""}">{"".join(f"<td>{cell}</td>" for cell in row)}</tr>'
+        for row, marked in zip(rows, highlighted or [False] * len(rows), strict=True)
+    )
+    st.html(f'<div class="si-table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>')

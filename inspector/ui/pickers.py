@@ -57,6 +57,7 @@ def stop_sequences_input(key: str) -> list[str]:
         accept_new_options=True,
         select_all=False,
         format_func=lambda typed: re.sub("^ +| +$", lambda spaces: "␣" * len(spaces[0]), typed),
+        on_change=lambda: st.session_state.update({key: st.session_state[key]}),  # so that a new chip is formatted
         filter_mode="prefix",
         placeholder="Type one, then Enter",
         help=r"Text that ends the output and is cut from it. `\n` is a newline and `\t` a tab; spaces count.",

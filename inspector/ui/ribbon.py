@@ -7,6 +7,7 @@ from typing import Any
 
 import streamlit as st
 
+from inspector.analysis.patterns import find_loop
 from inspector.core.ending import Hit
 from inspector.core.rules import Reason
 from inspector.core.steps import Step
@@ -51,6 +52,9 @@ def trace_cells(trace: Trace) -> list[Cell]:
             cell.classes.append("si-unsent")
         elif ending.reason is Reason.STOP_SEQUENCE and step.offset + len(step.text) > cut:
             cell.kept = len(inert(step.text[: max(0, cut - step.offset)]))
+    if loop := find_loop(trace):
+        for index in range(loop.start, len(cells)):
+            cells[index].classes.append("si-loop" if (index - loop.start) % loop.period else "si-loop si-loop-start")
     for hit, acts in brake_marks(trace):
         title = f"{brake_name(hit)} {'ends the output here' if acts else 'would have ended it here'}"
         cells[hit.step].marks.append((f"si-{hit.reason}" + " si-acts" * acts, STYLES[hit.reason].icon, title))

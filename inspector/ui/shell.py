@@ -1,5 +1,6 @@
 """What surrounds every page: the navigation and the style sheet."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import streamlit as st
@@ -30,3 +31,11 @@ def enter(page_file: str) -> None:
     if not st.session_state.get(_ROUTED):
         navigate(Path(page_file).parent.parent)
         st.stop()
+
+
+def lazy_tabs(key: str, contents: dict[str, Callable[[], None]]) -> None:
+    """Only the open tab is computed."""
+    for tab, draw in zip(st.tabs(list(contents), key=key, on_change="rerun"), contents.values(), strict=True):
+        if tab.open:
+            with tab:
+                draw()

@@ -17,7 +17,7 @@ from inspector.ui.ribbon import component
 def panel_data(trace: Trace) -> str:
     """Worth keeping between reruns: it changes only with the steps and the stop tokens."""
     stop_ids = trace.stop_ids
-    watched = {n: trace.token(n).spelling for n in (*stop_ids, *trace.model.stop_ids("template"))}
+    watched = {n: trace.token(n).spelling for n in (*stop_ids, *trace.model.stop_ids("template", "default"))}
     steps = [_step_data(step, watched, trace.sampling.greedy) for step in trace.steps]
     return json.dumps({"steps": steps, "stopIds": stop_ids}, separators=(",", ":"))
 

@@ -70,3 +70,22 @@ def test_replay_imports_no_heavy_library(saved):
     printed = subprocess.run([sys.executable, "-c", code, "replay", saved], cwd=ROOT, capture_output=True, text=True)
     assert "ended its turn" in printed.stdout
     assert not {"torch", "transformers", "streamlit", "pandas"} & set(printed.stdout.split())
+
+
+def test_replay_shows_findings_sweep_engines_and_settings(run, saved):
+    options = ["--stop", "what's", "--stop", "mind", "--engine", "transformers", "--sweep", "--engines"]
+    options += ["--settings-for", "vllm"]
+    document = json.loads(run("replay", saved, *options, "--json").out)
+    assert document["ending"]["text"].endswith("your mind")
+    assert [finding["code"] for finding in document["findings"]] == ["stop_nearly_matched"]
+    assert (len(document["sweep"]), len(document["engines"])) == (4, 5)
+    printed = run("replay", saved, *options).out
+    assert all(part in printed for part in ("[stop_nearly_matched]", "all together", "sglang", "SamplingParams("))
+
+
+def test_a_saved_trace_can_be_extended_and_branched(run, tmp_path):
+    path = tmp_path / "run.json"
+    assert "needed 20 more tokens" in run("trace", INSTRUCT, "Say hello.", "--max-tokens", 4, "--run-on", 50).out
+    run("trace", INSTRUCT, "Say hello.", "--max-tokens", 4, "-o", path)
+    assert "after 24 tokens" in run("extend", path, "--max-tokens", 50).out
+    assert "forced stop token" in run("branch", path, "--step", 2, "--token", "<|im_end|>").out

@@ -6,14 +6,11 @@ function drawCell([text, classes, tint, standIn, kept, marks], index) {
   const characters = [...text];
   withVisibleWhitespace(cell, characters.slice(0, kept ?? characters.length).join(""));
   if (kept !== null) cell.append(withVisibleWhitespace(element("del"), characters.slice(kept).join("")));
-  // A mark belongs on the token's own line, so it goes before a newline that ends the token.
-  const lineEnd = text.endsWith("\n") ? [...cell.querySelectorAll(".si-newline")].at(-1) : null;
   for (const [markClasses, icon, title] of marks) {
     const mark = element("b", `si-mark ${markClasses}`);
     mark.dataset.icon = icon;
     mark.title = title;
-    if (lineEnd) lineEnd.prepend(mark);
-    else cell.append(mark);
+    cell.append(mark);
   }
   return cell;
 }

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
+from uuid import uuid4
 
 import streamlit as st
 
+from inspector.analysis.finding import Fix
 from inspector.core.errors import InspectorError
 from inspector.core.model_info import ModelChoice
 from inspector.core.progress import silent
@@ -25,29 +27,44 @@ if TYPE_CHECKING:
     from inspector.model import Model
 
 
+Outcome = Literal["new run", "extension", "branch"]
+
+_MOST_BRANCHES = 8
+
+
 @dataclass
 class Run:
     """What a job leaves behind, filled in from its thread."""
 
-    is_fresh: bool
+    outcome: Outcome = "new run"
     recording: Recording | None = None
 
 
 class Bench:
     def __init__(self) -> None:
-        self.trace: Trace | None = None
+        self.branches: list[Trace] = []
+        """The run and its branches, of which one is in view."""
+        self.shown = 0
         self.job: Job | None = None
-        self.run = Run(is_fresh=True)
+        self.run = Run()
         self.problem: str | None = None
         self.brake_problem: str | None = None
         self.focus = ("", 0)
-        self._versions = 0
         self._panel: str | None = None
 
-    def start_run(self) -> None:
+    @property
+    def trace(self) -> Trace | None:
+        return self.branches[self.shown] if self.branches else None
+
+    def named_branches(self) -> list[tuple[str, Trace]]:
+        return [(_branch_name(trace), trace) for trace in self.branches]
+
+    def start_run(self, choice: ModelChoice | None = None) -> None:
         with self._reporting():
-            choice, prompt, options = form.read_request(self.trace)
-            self._start(choice, lambda model: model.start(prompt, **options), is_fresh=True)
+            request = form.read_request(self.trace)
+            self._start(
+                "new run", choice or request.choice, lambda model: model.start(request.prompt, **request.options)
+            )
 
     def start_example(self, name: str) -> None:
         st.session_state.update(form.DEFAULTS | form.EXAMPLES[name])
@@ -55,8 +72,22 @@ class Bench:
 
     def go_on(self) -> None:
         """Generate the steps that the brakes in force still lack."""
-        if trace := self.trace:
-            self._start(self._choice_for(trace), lambda model: model.start_extension(trace, overrun=form.OVERRUN))
+        self._continue("extension", lambda model, trace: model.start_extension(trace, overrun=form.OVERRUN))
+
+    def branch(self, step: int, token_id: int | None) -> None:
+        """Force a token at this step, or with None forbid EOS there."""
+        options: Any = {"forbid_eos": token_id is None, "overrun": form.OVERRUN}
+        self._continue("branch", lambda model, trace: model.start_branch(trace, step, token_id, **options))
+
+    def switch(self, index: int) -> None:
+        self.shown = index
+        self._show(self.branches[index])
+
+    def apply(self, fix: Fix) -> None:
+        if fix.run_on:
+            self._continue("extension", lambda model, trace: model.start_running_on(trace, fix.run_on))
+        elif self.trace and form.show_fix(self.trace, fix.settings):
+            self.start_run(self._choice_for(self.trace))
 
     def open_file(self, name: str, content: bytes) -> None:
         with self._reporting():
@@ -67,16 +98,15 @@ class Bench:
             self.job.cancel()
         self.job = None
         form.show_settings(trace)
-        self._show(trace)
+        self.branches = [trace]
+        self.switch(0)
 
     def settle(self) -> None:
         """Take in a finished job, then follow the brakes. Must come before any widget is drawn."""
         if self.job and self.job.finished:
             recording, self.problem, self.job = self.run.recording, self.job.problem, None
             if recording and recording.steps:
-                self._show(trace := recording.trace())
-                if self.run.is_fresh:
-                    form.show_stop_tokens(trace)
+                self._adopt(recording.trace())
         self.brake_problem = None
         if self.trace and not self.job:
             try:
@@ -85,15 +115,24 @@ class Bench:
                 self.brake_problem = str(error)
 
     def look_at(self, step: int) -> None:
-        self._versions += 1
-        self.focus = (f"{id(self)}-{self._versions}", step)
+        self.focus = (uuid4().hex, step)
 
     def panel(self, trace: Trace) -> str:
         self._panel = self._panel or panel_data(trace)
         return self._panel
 
+    def _adopt(self, trace: Trace) -> None:
+        if self.run.outcome == "new run":
+            self.branches, self.shown = [trace], 0
+            form.show_stop_tokens(trace)
+        elif self.run.outcome == "branch":
+            self.branches = [self.branches[0], *self.branches[1:][2 - _MOST_BRANCHES :], trace]
+            self.shown = len(self.branches) - 1
+        self._show(trace)
+
     def _show(self, trace: Trace, same_scores: bool = False) -> None:
-        self.trace = trace
+        self.branches[self.shown] = trace
+        self.branches = [branch.with_brakes(trace.brakes) for branch in self.branches]
         self._panel = self._panel if same_scores else None
         self.look_at(max(0, trace.ending.tokens - 1))
 
@@ -124,8 +163,12 @@ class Bench:
     def _choice_for(self, trace: Trace) -> ModelChoice:
         return self._loaded_choice(trace) or trace.model.choice
 
-    def _start(self, choice: ModelChoice, begin: Callable[["Model"], Recording], is_fresh: bool = False) -> None:
-        run = Run(is_fresh)
+    def _continue(self, outcome: Outcome, begin: Callable[["Model", Trace], Recording]) -> None:
+        if trace := self.trace:
+            self._start(outcome, self._choice_for(trace), lambda model: begin(model, trace))
+
+    def _start(self, outcome: Outcome, choice: ModelChoice, begin: Callable[["Model"], Recording]) -> None:
+        run = Run(outcome)
 
         def work(job: Job) -> None:
             with job.model(choice) as model:
@@ -148,6 +191,11 @@ class Bench:
             yield
         except InspectorError as error:
             self.problem = str(error)
+
+
+def _branch_name(trace: Trace) -> str:
+    changes = [(n, step) for n, step in enumerate(trace.steps) if step.forced or step.eos_banned]
+    return ", ".join(f"{step.label if step.forced else 'no EOS'} at {n}" for n, step in changes) or "Original"
 
 
 def current_bench() -> Bench:

@@ -8,7 +8,7 @@ import streamlit as st
 
 from inspector.core.files import parse_json
 from inspector.core.model_info import ModelChoice
-from inspector.core.settings import DEFAULT_ALTERNATIVES, DEFAULT_MAX_TOKENS, Sampling
+from inspector.core.settings import DEFAULT_ALTERNATIVES, DEFAULT_MAX_TOKENS, Brakes, Sampling
 from inspector.core.tokens import Token
 from inspector.core.trace import Trace
 from inspector.core.wording import escape, typed_token, unescape
@@ -39,6 +39,7 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         "prompt": "Q: What is 2 + 2?\nA:",
         "max_tokens": 40,
     },
+    "The wrong stop token": {"stop_tokens": ["<|endoftext|>"], "max_tokens": 64},
     "gpt2 loops until the limit": {"model": "openai-community/gpt2", "prompt": "The capital of India is"},
 }
 
@@ -120,3 +121,25 @@ def token_as_typed(token: Token) -> str:
     return (
         typed if token.spelling.encode() == token.bytes and isinstance(typed_token(typed), str) else str(token.token_id)
     )
+
+
+def add_stop_sequence(text: str) -> None:
+    st.session_state.stop = list(dict.fromkeys([*st.session_state.stop, escape(text)]))
+
+
+def show_fix(trace: Trace, settings: dict[str, Any]) -> bool:
+    """Put a finding's cure into the inputs, and say whether it needs a new run or only a replay."""
+    state, needs_run = st.session_state, bool(settings.keys() - Brakes.__dataclass_fields__.keys())
+    if needs_run:
+        show_settings(trace)  # the cure is for this run, whatever has been typed since
+    for name, value in settings.items():
+        match name:
+            case "stop":
+                state.stop = list(dict.fromkeys(map(escape, value)))
+            case "stop_tokens":
+                state.stop_tokens = [token_as_typed(trace.token(token_id)) for token_id in value]
+            case "chat":
+                state.format = "Chat"
+            case _:
+                state[name] = value
+    return needs_run

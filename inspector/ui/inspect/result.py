@@ -2,12 +2,14 @@
 
 import streamlit as st
 
+from inspector.analysis.finding import Finding
 from inspector.core.rules import Reason
 from inspector.core.trace import Trace
 from inspector.core.verdict import finish_line, verdict
 from inspector.ui.eos_chart import eos_chart
+from inspector.ui.findings import worst_finding
+from inspector.ui.inspect import form
 from inspector.ui.inspect.bench import Bench
-from inspector.ui.inspect.form import EXAMPLES
 from inspector.ui.jobs import POLL_SECONDS, job_status
 from inspector.ui.markup import alert, headline, note
 from inspector.ui.ribbon import ribbon, trace_cells
@@ -30,7 +32,7 @@ def welcome(bench: Bench) -> None:
     headline(Reason.MAX_TOKENS, "A limit", "max_tokens, or the context window, whether or not the model is done.")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("Or try:", width="content")
-        for name in EXAMPLES:
+        for name in form.EXAMPLES:
             st.button(name, on_click=bench.start_example, args=(name,))
 
 
@@ -46,20 +48,25 @@ def live(bench: Bench) -> None:
             headline(trace.ending.reason, verdict(trace), "Recording what would have come next.")
 
 
-def verdict_and_ribbon(bench: Bench, trace: Trace) -> None:
+def verdict_and_ribbon(bench: Bench, trace: Trace, findings: list[Finding]) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="verdict"):
         headline(trace.ending.reason, verdict(trace), finish_line(trace, trace.ending))
         if trace.ending.reason is Reason.UNRECORDED:
             st.button("Continue", on_click=bench.go_on, help="Runs the model from where the trace stops.")
     with st.container(gap="xxsmall"):
-        ribbon(trace_cells(trace), "ribbon", label="Generated tokens", focus=bench.focus)
-        note("Greener: EOS was closer. Grey: never sent. Click a token or use the arrow keys.")
+        worst_finding(findings)
+        ribbon(
+            trace_cells(trace), "ribbon", label="Generated tokens", focus=bench.focus, on_stop=form.add_stop_sequence
+        )
+        note(
+            "Greener: EOS was closer. Grey: never sent. Click a token or use the arrow keys; select text to stop at it."
+        )
 
 
 def chart(bench: Bench, trace: Trace) -> None:
     with st.container(key=_CHART):
-        eos_chart(trace, "eos_chart")
+        eos_chart(trace, "eos_chart", [it for n, it in enumerate(bench.named_branches()) if n != bench.shown])
 
 
 def scores(bench: Bench, trace: Trace) -> None:
-    step_panel(bench.panel(trace), "step_panel", _CHART, None)
+    step_panel(bench.panel(trace), "step_panel", _CHART, lambda choice: bench.branch(choice["step"], choice["token"]))

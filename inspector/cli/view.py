@@ -1,0 +1,63 @@
+"""What the one-trace commands show of their result."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from inspector.analysis.diagnosis import diagnose
+from inspector.analysis.engine_report import compare_engines
+from inspector.analysis.snippets import check_target, settings_for
+from inspector.analysis.sweep import sweep
+from inspector.cli.analysis_report import print_engines, print_findings, print_snippet, print_sweep
+from inspector.cli.terminal import print_json
+from inspector.cli.trace_report import print_trace
+from inspector.core.engines import rule_of
+from inspector.core.trace import Trace
+from inspector.core.trace_file import trace_document
+from inspector.core.verdict import verdict
+
+
+@dataclass(frozen=True)
+class View:
+    save: Path | None
+    all_steps: bool
+    json: bool
+    engine: str | None = None
+    engines: bool = False
+    sweep: bool = False
+    settings_for: str | None = None
+
+    def __post_init__(self) -> None:
+        """Refuse a mistyped name before the model runs, not after."""
+        rule_of(self.engine)
+        if self.settings_for is not None:
+            check_target(self.settings_for)
+
+    def show(self, trace: Trace) -> None:
+        try:
+            print_json(self._document(trace)) if self.json else self._print(trace)
+        finally:  # neither a bad path nor a closed pipe may cost both copies of the result
+            if self.save:
+                trace.save(self.save)
+
+    def _print(self, trace: Trace) -> None:
+        print_trace(trace, trace.replay(engine=self.engine), self.all_steps)
+        print_findings(diagnose(trace))
+        if self.sweep:
+            print_sweep(sweep(trace))
+        if self.engines:
+            print_engines(compare_engines(trace))
+        if self.settings_for:
+            print_snippet(settings_for(trace, self.settings_for))
+
+    def _document(self, trace: Trace) -> dict[str, Any]:
+        ending = trace.replay(engine=self.engine)
+        document = trace_document(trace) | {"verdict": verdict(trace, ending), "ending": asdict(ending)}
+        document["findings"] = [asdict(finding) for finding in diagnose(trace)]
+        if self.sweep:
+            document["sweep"] = [asdict(row) for row in sweep(trace)]
+        if self.engines:
+            document["engines"] = [asdict(result) for result in compare_engines(trace)]
+        if self.settings_for:
+            document["settings"] = asdict(settings_for(trace, self.settings_for))
+        return document

@@ -1,0 +1,104 @@
+"""The Inspect page's answers to "what would change that?": findings, the sweep, engines and branches."""
+
+import streamlit as st
+
+from inspector.analysis.engine_report import ASSUMPTION, compare_engines
+from inspector.analysis.finding import Finding
+from inspector.analysis.snippets import TARGETS, settings_for
+from inspector.analysis.sweep import sweep
+from inspector.core.rules import Reason
+from inspector.core.style import STYLES
+from inspector.core.trace import Trace
+from inspector.core.verdict import verdict
+from inspector.core.wording import one_line, tail
+from inspector.ui.figures import GREY, chart_text, show_chart
+from inspector.ui.findings import finding_cards
+from inspector.ui.inspect.bench import Bench
+from inspector.ui.markup import icon, note, reason_label, safe, table
+from inspector.ui.pickers import kept
+
+_NAMES = {"vllm": "vLLM", "sglang": "SGLang", "ollama": "Ollama", "openai": "OpenAI client"}
+
+
+def findings(bench: Bench, found: list[Finding]) -> None:
+    if not found:
+        note("Nothing looks wrong with this run.")
+    finding_cards(found, bench.apply, bench.look_at)
+
+
+def sweep_chart(trace: Trace) -> None:
+    rows, limit = sweep(trace), trace.brakes.max_tokens
+    longest = max(row.ending.tokens for row in rows)
+    right = max(min(limit, 3 * longest) * 1.05, longest * 1.5, 4)
+    cut = STYLES[Reason.MAX_TOKENS]
+    bar = {"type": "bar", "orientation": "h", "y": list(range(len(rows))), "hoverinfo": "text", "showlegend": False}
+    bar |= {"textposition": "inside", "insidetextanchor": "start", "textangle": 0, "textfont": {"color": "white"}}
+    before = [f"{cut.icon} cut, up to {row.cut_up_to:,}" for row in rows]
+    after = [f"{STYLES[row.ending.reason].icon} {chart_text(row.outcome)}" for row in rows]
+    bars = [
+        bar | {"x": [row.cut_up_to for row in rows], "base": 0.5, "text": before, "marker": {"color": cut.colour}},
+        bar
+        | {
+            "x": [right - row.cut_up_to for row in rows],
+            "base": [row.cut_up_to + 0.5 for row in rows],
+            "text": after,
+            "marker": {"color": [STYLES[row.ending.reason].colour for row in rows]},
+        },
+    ]
+    now = {"x": min(limit, right), "yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
+    layout = {
+        "barmode": "overlay",
+        "uniformtext": {"minsize": 11, "mode": "hide"},
+        "xaxis": {"title": {"text": "max_tokens"}, "range": [0.5, right]},
+        "yaxis": {"tickvals": bar["y"], "ticktext": [chart_text(row.label) for row in rows], "autorange": "reversed"},
+        "shapes": [
+            {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY}}
+        ],
+        "annotations": [now | {"text": f"now {limit:,}" + " →" * (limit > right), "xanchor": "right"}],
+    }
+    show_chart(bars, layout, "sweep", 100 + 42 * len(rows), "Which brake ends the output for each max_tokens")
+    note("Select any text in the ribbon to try it as a stop sequence.")
+
+
+def engines(trace: Trace) -> None:
+    results = compare_engines(trace)
+    rows = [
+        [
+            safe(_NAMES.get(result.engine, result.engine)),
+            f'<span class="si-mono">{safe(one_line(tail(result.ending.text, 48)) or "(no text)")}</span>',
+            f"{result.ending.tokens:,}",
+            reason_label(result.ending.reason),
+            f"<code>{result.reports}</code>" if result.ending.engine_reason else result.reports,
+            safe(result.cause or "None"),
+        ]
+        for result in results
+    ]
+    table(["Engine", "Text", "Tokens", "Ended by", "Reports", "Difference"], rows, [bool(it.cause) for it in results])
+    own = "Each uses its own default stop tokens." if trace.brakes.stop_tokens is None else "All use your stop tokens."
+    note(f"{ASSUMPTION} {own}")
+    target = st.segmented_control(
+        "These settings, ready to paste",
+        list(TARGETS),
+        default="transformers",
+        required=True,
+        format_func=lambda name: _NAMES.get(name, name),
+        **kept("paste_target"),
+    )
+    snippet = settings_for(trace, target)
+    st.code(snippet.code, snippet.language)
+    note(" ".join(snippet.caveats))
+
+
+def branches(bench: Bench) -> None:
+    if len(bench.branches) < 2:
+        return
+    with st.container(border=True, gap="xxsmall", key="branches"):
+        for index, (name, trace) in enumerate(bench.named_branches()):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                ending = f"{icon(trace.ending.reason)} {safe(verdict(trace))}"
+                st.html(f"<div><strong>{safe(name)}</strong> &ensp; {ending}</div>")
+                shown = index == bench.shown
+                label = "In view" if shown else "Show"
+                st.button(
+                    label, f"branch_{index}", on_click=bench.switch, args=(index,), disabled=shown, type="tertiary"
+                )
