@@ -24,6 +24,7 @@ from inspector.core.trace_file import open_trace
 from inspector.core.verdict import verdict
 
 if TYPE_CHECKING:
+    from inspector.analysis.tokenizers.comparison import compare_tokenizers
     from inspector.model import Model, load
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "Step",
     "Trace",
     "compare_engines",
+    "compare_tokenizers",
     "diagnose",
     "load",
     "open_trace",
@@ -43,7 +45,11 @@ __all__ = [
     "verdict",
 ]
 
-_IMPORTED_ON_USE = {"Model": "inspector.model", "load": "inspector.model"}
+_IMPORTED_ON_USE = {
+    "Model": "inspector.model",
+    "load": "inspector.model",
+    "compare_tokenizers": "inspector.analysis.tokenizers.comparison",
+}
 
 
 def __getattr__(name: str) -> Any:

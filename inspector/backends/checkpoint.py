@@ -13,6 +13,7 @@ from inspector.core.model_info import WELL_KNOWN_STOPS, ModelInfo, Source
 from inspector.core.progress import Progress
 from inspector.core.settings import several
 from inspector.tokenizing.model_files import ModelFiles, Name, locate
+from inspector.tokenizing.swap import check_lined_up
 from inspector.tokenizing.turn_end import turn_end_ids
 from inspector.tokenizing.vocabulary import Vocabulary
 
@@ -98,8 +99,10 @@ def read_checkpoint(name: Name, revision: str | None, tokenizer: Name | None, pr
             generation = GenerationConfig.from_dict(settings)
     except (TypeError, ValueError) as error:
         raise InspectorError(f"The generation settings of {files.name} are invalid: {gist(error)}") from error
-    own_tokenizer = files if files.has("tokenizer_config.json") or files.has("tokenizer.json") else base
-    vocabulary = Vocabulary.load(own_tokenizer if tokenizer is None else locate(tokenizer, None, progress))
+    own = files if files.has_tokenizer else base
+    vocabulary = Vocabulary.load(own if tokenizer is None else locate(tokenizer, None, progress))
+    if tokenizer is not None and own.has_tokenizer:
+        check_lined_up(Vocabulary.load(own), vocabulary)
     return Checkpoint(
         files, base, config, generation, model_class, vocabulary, None if tokenizer is None else str(tokenizer)
     )

@@ -1,5 +1,6 @@
 """The generation loop for a model on this machine."""
 
+import copy
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -34,6 +35,13 @@ class LocalBackend:
         self.prepacked = prepack(self.network)
         self._turn = threading.Lock()
         self._kept: list[Decoder] = []
+
+    def with_tokenizer_of(self, checkpoint: Checkpoint) -> "LocalBackend":
+        """The same copy of the weights behind another tokenizer."""
+        twin = copy.copy(self)
+        twin.vocabulary = checkpoint.vocabulary
+        twin.info = checkpoint.describe(self.info.vocab_size, self.placement.dtype, str(self.placement.device))
+        return twin
 
     def generate(self, rows: Sequence[Recording]) -> Generator[None, None, None]:
         """Add steps to the rows until each is done, yielding after every step. Stop iterating to cancel.

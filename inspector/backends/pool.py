@@ -5,7 +5,6 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -16,12 +15,12 @@ from inspector.backends.placement import Placement, memory_budget, place
 from inspector.core.errors import InspectorError
 from inspector.core.model_info import ModelChoice, ModelInfo
 from inspector.core.progress import Progress
+from inspector.tokenizing.model_files import last_changed
 
 
 class _Key(NamedTuple):
     choice: ModelChoice
     changed: int
-    """When a folder's files were last written, so that a model saved again is loaded again."""
 
 
 class Pool:
@@ -58,14 +57,22 @@ class Pool:
             if key not in self._loaded:
                 name, revision, dtype, device, tokenizer = key.choice
                 checkpoint = read_checkpoint(name, revision, tokenizer, progress)
-                placement = place(checkpoint, dtype, device)
-                self._make_room(name, placement)
-                backend = LocalBackend(checkpoint, placement, progress)
+                if twin := self._same_weights(key):
+                    backend = twin.with_tokenizer_of(checkpoint)
+                else:
+                    placement = place(checkpoint, dtype, device)
+                    self._make_room(name, placement)
+                    backend = LocalBackend(checkpoint, placement, progress)
                 with self._state:
                     self._loaded[key] = backend
             return self._loaded[key]
         finally:
             self._loading.release()
+
+    def _same_weights(self, key: _Key) -> LocalBackend | None:
+        with self._state:
+            loaded = {(it.choice._replace(tokenizer=None), it.changed): backend for it, backend in self._loaded.items()}
+        return loaded.get((key.choice._replace(tokenizer=None), key.changed))
 
     def _make_room(self, name: str, placement: Placement) -> None:
         spare = memory_budget(placement.device) - placement.size
@@ -87,7 +94,4 @@ class Pool:
 
 
 def _key(choice: ModelChoice) -> _Key:
-    try:
-        return _Key(choice, max(file.stat().st_mtime_ns for file in Path(choice.name).expanduser().iterdir()))
-    except (OSError, RuntimeError, ValueError):  # a hub name, or nothing at all: loading will say which
-        return _Key(choice, 0)
+    return _Key(choice, last_changed(choice.name))

@@ -10,8 +10,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import chardet
+
 from inspector.core.errors import InspectorError, gist
 from inspector.core.wording import inert
+
+# Unicode, and what spreadsheets save in the largest locales. Near twins of these make short files ambiguous.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "cp949", "gb18030")
 
 
 def write_whole(path: str | PathLike[str], content: bytes) -> None:
@@ -46,6 +51,14 @@ def read_bounded(path: str | PathLike[str], largest: int) -> bytes:
     if max(size, len(content)) > largest:
         raise InspectorError(f"{path} is larger than the limit of {largest >> 20:,} MiB.")
     return content
+
+
+def decode_text(content: bytes, name: str) -> str:
+    encoding = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) or 1)["encoding"]
+    try:
+        return content.decode(encoding or "utf-8")
+    except UnicodeDecodeError:
+        raise InspectorError(f"{name} is not text in an encoding that can be recognised. Save it as UTF-8.") from None
 
 
 def parse_json(content: str | bytes, name: str) -> Any:

@@ -40,6 +40,10 @@ class ModelFiles:
     def has(self, file_name: str) -> bool:
         return (self.folder / file_name).is_file()
 
+    @property
+    def has_tokenizer(self) -> bool:
+        return self.has("tokenizer.json") or self.has("tokenizer_config.json")
+
     def read_json(self, file_name: str) -> dict[str, Any] | None:
         if not self.has(file_name):
             return None
@@ -85,6 +89,18 @@ def models_on_disk() -> list[str]:
         if any(kind in settings for kind in (b"ForCausalLM", b"LMHeadModel", b"ForConditionalGeneration")):
             names.add(config.parents[2].name.removeprefix("models--").replace("--", "/"))
     return sorted(names)
+
+
+def last_changed(name: str) -> int:
+    """When a folder's files were last written, so that a model saved again can be loaded again."""
+    try:
+        return max(file.stat().st_mtime_ns for file in Path(name).expanduser().iterdir())
+    except (OSError, RuntimeError, ValueError):  # a hub name, or nothing at all: loading will say which
+        return 0
+
+
+def short_name(name: str) -> str:
+    return Path(name).name or name
 
 
 def _as_folder(name: str) -> Path | None:

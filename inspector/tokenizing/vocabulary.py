@@ -3,6 +3,7 @@
 import re
 import threading
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from transformers import AutoTokenizer
@@ -49,6 +50,18 @@ class Vocabulary:
     def encode(self, text: str, add_special_tokens: bool = False) -> list[int]:
         with self._lock:
             return list(self.tokenizer.encode(text, add_special_tokens=add_special_tokens, verbose=False))
+
+    def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """Without special tokens. Offsets count characters."""
+        if not getattr(self.tokenizer, "is_fast", False):
+            raise InspectorError(f"The tokenizer of {self.name} cannot say where in a text its tokens lie.")
+        with self._lock:
+            encoded = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        return encoded["input_ids"], encoded["offset_mapping"]
+
+    @cached_property
+    def all_tokens(self) -> tuple[Token, ...]:
+        return tuple(map(self.token, range(self.size)))
 
     def token(self, token_id: int) -> Token:
         """The token as it reads after other text."""

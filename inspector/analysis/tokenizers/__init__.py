@@ -1,0 +1,1 @@
+"""How the choice of tokenizer moves an ending. Nothing here needs weights."""
