@@ -8,7 +8,7 @@ from inspector.core.rules import Reason
 from inspector.core.style import STYLES
 from inspector.core.trace import Trace
 from inspector.core.wording import listed, percent, whole
-from inspector.ui.figures import GREY, PLOT_MARGINS, Spec, chart_text, series_line, show_chart
+from inspector.ui.figures import GREY, PLOT_MARGINS, Spec, chart_text, series_line, show_chart, vertical_line
 from inspector.ui.ribbon import brake_marks, brake_name
 
 _DOTS_UP_TO = 150
@@ -87,8 +87,7 @@ def _brakes(trace: Trace) -> Spec:
     shapes, labels = [full_height | unsent | {"fillcolor": GREY, "opacity": 0.14, "line": {"width": 0}}], []
     for row, (hit, acts) in enumerate(sorted(brake_marks(trace), key=lambda mark: mark[0].step)):
         style, x = STYLES[hit.reason], hit.step + 0.5
-        line = {"color": style.colour, "width": 2 if acts else 1, "dash": "solid" if acts else "dash"}
-        shapes.append(full_height | {"type": "line", "x0": x, "x1": x, "line": line})
+        shapes.append(vertical_line(x, style.colour, width=2 if acts else 1, dash="solid" if acts else "dash"))
         labels.append(
             {
                 "text": f"{style.icon} {chart_text(brake_name(hit))}",

@@ -26,6 +26,10 @@ def series_line(index: int) -> Spec:
     return {"color": colour, "dash": dash, "width": 2}
 
 
+def vertical_line(x: float, colour: str, **line: Any) -> Spec:
+    return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": {"color": colour, **line}}
+
+
 def show_chart(traces: list[Spec], layout: Spec, key: str, height: int, description: str) -> None:
     legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
     layout = {"margin": PLOT_MARGINS, "height": height, "legend": legend} | layout

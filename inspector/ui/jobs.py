@@ -4,21 +4,21 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import TYPE_CHECKING
 
 import streamlit as st
 
 from inspector.core.errors import InspectorError, gist
 from inspector.core.model_info import ModelChoice
+from inspector.core.recording import Recording
+from inspector.core.wording import count
 from inspector.ui.markup import note
+from inspector.ui.resources import model_pool
 
 if TYPE_CHECKING:
-    from inspector.backends.pool import Pool
     from inspector.model import Model
 
 POLL_SECONDS = 0.25
-_first_use = threading.Lock()
 
 
 class _Cancelled(BaseException):
@@ -60,6 +60,12 @@ class Job:
         with pool.use(choice, self.report) as backend:
             yield Model(backend)
 
+    def generate(self, model: "Model", recording: Recording) -> None:
+        self.report("Reading the prompt", None)
+        for _ in model.backend.generate([recording]):
+            done = len(recording.steps)
+            self.report(f"Generating: {count(done, 'token')}", min(1.0, done / recording.start.brakes.max_tokens))
+
     def _run(self, work: Callable[["Job"], None]) -> None:
         try:
             work(self)
@@ -72,21 +78,12 @@ class Job:
             self.problem = f"Something unexpected went wrong: {gist(error)}. The server's log has the details."
 
 
-def model_pool() -> "Pool":
-    with _first_use:  # transformers' lazy imports are not safe to race
-        return _pool()
-
-
-def pool_if_started() -> "Pool | None":
-    """Never imports torch, which would stall the page."""
-    return _pool() if _pool.cache_info().currsize else None
-
-
-@cache
-def _pool() -> "Pool":
-    from inspector.backends.pool import Pool
-
-    return Pool()
+def follow(job: Job) -> bool:
+    """Show a job's progress for as long as it runs, and say whether it still does."""
+    running = not job.finished
+    if running:
+        st.fragment(job_status, run_every=POLL_SECONDS)(job)
+    return running
 
 
 def job_status(job: Job) -> None:

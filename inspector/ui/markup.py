@@ -1,14 +1,22 @@
 """Showing text that we did not write. Streamlit reads most strings as Markdown, so these use escaped HTML."""
 
 import html
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 
 import streamlit as st
 
+from inspector.core.errors import InspectorError
 from inspector.core.rules import Reason
 from inspector.core.style import STYLES
+from inspector.core.tokens import Token
 from inspector.core.wording import inert
+
+_SPACES = {" ": "space", "\t": "tab", "\n": "newline"}
+_DRAWN = {space: f'<i class="si-{name}">{space}</i>' for space, name in _SPACES.items()}
+_DRAWN |= {chr(0xDC00 + byte): f"<small>{byte:02x}</small>" for byte in range(0x80, 0x100)}
 
 
 @cache
@@ -42,6 +50,23 @@ def headline(reason: Reason, sentence: str, detail: str = "") -> None:
 
 def alert(message: str) -> None:
     st.html(f'<div class="si-alert" role="alert">{safe(message)}</div>')
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Bad input inside the block becomes a message in its place."""
+    try:
+        yield
+    except InspectorError as error:
+        alert(str(error))
+
+
+def token_chip(token: Token, classes: str = "", with_id: bool = False) -> str:
+    """One token by itself, for ribbons that need no selection. Parts of characters show as hex."""
+    characters = token.bytes.decode(errors="surrogateescape") or " "
+    shown = "".join(_DRAWN.get(character) or safe(character) for character in characters)
+    shown += f"<sub>{token.token_id}</sub>" * with_id
+    return f'<span class="si-token {"si-special " * token.special}{classes}" title="id {token.token_id}">{shown}</span>'
 
 
 def note(text: str) -> None:

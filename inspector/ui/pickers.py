@@ -40,9 +40,9 @@ def known_models() -> list[str]:
     return choices(SUGGESTED_MODELS, models_on_disk())
 
 
-def model_picker(key: str) -> None:
+def model_picker(key: str, label: str = "Model") -> None:
     st.selectbox(
-        "Model",
+        label,
         choices(known_models(), filter(None, [st.session_state.get(key)])),
         accept_new_options=True,
         help="A few small models, those already on disk, or type any Hugging Face name or folder.",

@@ -5,10 +5,15 @@ from pathlib import Path
 
 import streamlit as st
 
+from inspector.core.trace import Trace
 from inspector.ui.markup import style_sheet
 
 _HOME = "home"
-_PAGES = {"inspect": ("Inspect", ":material/search:", _HOME)}
+_PAGES = {
+    "inspect": ("Inspect", ":material/search:", _HOME),
+    "tokenizers": ("Tokenizers", ":material/content_cut:", "tokenizers"),
+}
+_HANDED = "handed_trace"
 _ROUTED = "routed_by_app"
 
 
@@ -31,6 +36,17 @@ def enter(page_file: str) -> None:
     if not st.session_state.get(_ROUTED):
         navigate(Path(page_file).parent.parent)
         st.stop()
+
+
+def open_in_inspect(trace: Trace) -> None:
+    st.session_state[_HANDED] = trace
+    st.switch_page("pages/inspect.py")
+
+
+def trace_to_inspect() -> Trace | None:
+    """The trace that another page has just handed over."""
+    trace: Trace | None = st.session_state.pop(_HANDED, None)
+    return trace
 
 
 def lazy_tabs(key: str, contents: dict[str, Callable[[], None]]) -> None:

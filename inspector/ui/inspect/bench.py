@@ -17,10 +17,11 @@ from inspector.core.rules import Reason
 from inspector.core.settings import Brakes
 from inspector.core.trace import Trace
 from inspector.core.trace_file import parse_trace
-from inspector.core.wording import count
+from inspector.ui import shell
 from inspector.ui.inspect import form
-from inspector.ui.jobs import Job, pool_if_started
+from inspector.ui.jobs import Job
 from inspector.ui.pickers import set_defaults
+from inspector.ui.resources import pool_if_started
 from inspector.ui.step_panel import panel_data
 
 if TYPE_CHECKING:
@@ -172,13 +173,8 @@ class Bench:
 
         def work(job: Job) -> None:
             with job.model(choice) as model:
-                run.recording = recording = begin(model)
-                job.report("Reading the prompt", None)
-                for _ in model.backend.generate([recording]):
-                    done = len(recording.steps)
-                    job.report(
-                        f"Generating: {count(done, 'token')}", min(1.0, done / recording.start.brakes.max_tokens)
-                    )
+                run.recording = begin(model)
+                job.generate(model, run.recording)
 
         if self.job:
             self.job.cancel()
@@ -201,5 +197,7 @@ def _branch_name(trace: Trace) -> str:
 def current_bench() -> Bench:
     set_defaults(form.DEFAULTS)
     bench: Bench = st.session_state.setdefault("bench", Bench())
+    if handed := shell.trace_to_inspect():
+        bench.open(handed)
     bench.settle()
     return bench

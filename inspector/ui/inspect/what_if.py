@@ -11,7 +11,7 @@ from inspector.core.style import STYLES
 from inspector.core.trace import Trace
 from inspector.core.verdict import verdict
 from inspector.core.wording import one_line, tail
-from inspector.ui.figures import GREY, chart_text, show_chart
+from inspector.ui.figures import GREY, chart_text, show_chart, vertical_line
 from inspector.ui.findings import finding_cards
 from inspector.ui.inspect.bench import Bench
 from inspector.ui.markup import icon, note, reason_label, safe, table
@@ -51,9 +51,7 @@ def sweep_chart(trace: Trace) -> None:
         "uniformtext": {"minsize": 11, "mode": "hide"},
         "xaxis": {"title": {"text": "max_tokens"}, "range": [0.5, right]},
         "yaxis": {"tickvals": bar["y"], "ticktext": [chart_text(row.label) for row in rows], "autorange": "reversed"},
-        "shapes": [
-            {"type": "line", "x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY}}
-        ],
+        "shapes": [vertical_line(limit, GREY)],
         "annotations": [now | {"text": f"now {limit:,}" + " →" * (limit > right), "xanchor": "right"}],
     }
     show_chart(bars, layout, "sweep", 100 + 42 * len(rows), "Which brake ends the output for each max_tokens")

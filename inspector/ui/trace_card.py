@@ -1,0 +1,26 @@
+"""A trace in brief, for pages that show several."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from inspector.analysis.finding import Finding
+from inspector.core.trace import Trace
+from inspector.core.verdict import verdict
+from inspector.ui import shell
+from inspector.ui.findings import worst_finding
+from inspector.ui.markup import icon, safe
+from inspector.ui.ribbon import ribbon, trace_cells
+
+
+def trace_card(title: str, trace: Trace, key: str, facts: str = "", findings: Sequence[Finding] = ()) -> None:
+    with st.container(gap="xxsmall", key=f"card_{key}"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.html(
+                f'<div class="si-card"><strong>{safe(title)}</strong> &ensp; {icon(trace.ending.reason)} '
+                f'{safe(verdict(trace))} <span class="si-note">{safe(facts)}</span></div>'
+            )
+            if st.button("Open in Inspect", f"open_{key}", type="tertiary", icon=":material/search:"):
+                shell.open_in_inspect(trace)
+        worst_finding(findings)
+        ribbon(trace_cells(trace), f"ribbon_{key}", label=title)
