@@ -42,9 +42,9 @@ def forward_passes(monkeypatch):
 
     fed, feed = [], Decoder.feed
 
-    def counting(decoder, tokens, *arguments):
+    def counting(decoder, tokens, *arguments, **options):
         before = decoder._cached
-        scores = feed(decoder, tokens, *arguments)
+        scores = feed(decoder, tokens, *arguments, **options)
         fed.append(decoder.ids.shape[1] - before)
         return scores
 

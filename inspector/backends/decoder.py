@@ -8,6 +8,8 @@ from torch import Tensor
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 from transformers.modeling_outputs import BaseModelOutput
 
+from inspector.backends.cache import RoomyLayer, attention_layers, make_roomy
+
 
 class Decoder:
     """One batch of rows, from their prefill onwards."""
@@ -39,6 +41,10 @@ class Decoder:
         return self.ids[0, self.lead :].tolist()
 
     @property
+    def is_padded(self) -> bool:
+        return self._mask is not None
+
+    @property
     def size(self) -> int:
         """About how many bytes the cache holds."""
         return self.ids.numel() * bytes_per_token(self._model)
@@ -55,7 +61,9 @@ class Decoder:
             **self._context(scored),
         )
         outputs = self._model(**inputs, return_dict=True)
-        self._cache = outputs.get("cache")
+        if outputs.get("cache") is not self._cache:
+            self._cache = outputs.get("cache")
+            make_roomy(self._cache)
         self._cached = 0 if self._cache is None else self.ids.shape[1]
         scores: Tensor = outputs.logits[:, -scored:].float()
         return scores
@@ -75,9 +83,10 @@ class Decoder:
     def can_rewind(self, ahead: int = 0) -> bool:
         """Whether the cache will still hold every position, `ahead` tokens from now."""
         length = self.ids.shape[1] + ahead
-        layers = getattr(getattr(self._cache, "self_attention_cache", self._cache), "layers", ())
+        layers = attention_layers(self._cache)
         return bool(layers) and all(
-            type(layer) is DynamicLayer or (type(layer) is DynamicSlidingWindowLayer and length < layer.sliding_window)
+            type(layer) in (DynamicLayer, RoomyLayer)
+            or (type(layer) is DynamicSlidingWindowLayer and length < layer.sliding_window)
             for layer in layers
         )
 

@@ -8,17 +8,21 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
+from inspector.backends.batching import batches
 from inspector.backends.checkpoint import Checkpoint
 from inspector.backends.decoder import Decoder
+from inspector.backends.guessing import Guesser
 from inspector.backends.placement import Placement
 from inspector.backends.prepack import prepack
-from inspector.backends.sampler import Sampler
+from inspector.backends.sampler import Choice, Sampler
 from inspector.backends.scoring import record_steps
 from inspector.backends.weights import load_weights
 from inspector.core.errors import InspectorError, gist
 from inspector.core.progress import Progress
 from inspector.core.recording import Recording
 
+_SCORED_AT_ONCE = 512
+_ROWS_IN_CPU_CACHE = 8
 _KEPT_CACHES = 4
 _KEPT_CACHE_BYTES = 512 * 2**20
 
@@ -33,7 +37,10 @@ class LocalBackend:
         text_config = self.network.config.get_text_config(decoder=True)
         self.info = checkpoint.describe(text_config.vocab_size, placement.dtype, str(placement.device))
         self.prepacked = prepack(self.network)
-        self._turn = threading.Lock()
+        # In 16 bits, and where positions are scaled by length, scoring several tokens at once would move scores.
+        rope = str(getattr(text_config, "rope_parameters", ""))
+        self._can_guess = placement.dtype == "float32" and "dynamic" not in rope and "longrope" not in rope
+        self._turn = threading.RLock()  # a dropped generator may be closed at any point
         self._kept: list[Decoder] = []
 
     def with_tokenizer_of(self, checkpoint: Checkpoint) -> "LocalBackend":
@@ -44,32 +51,68 @@ class LocalBackend:
         return twin
 
     def generate(self, rows: Sequence[Recording]) -> Generator[None, None, None]:
-        """Add steps to the rows until each is done, yielding after every step. Stop iterating to cancel.
+        """Add steps to the rows until each is done, yielding after every step. Stop iterating to cancel."""
+        for batch in batches([row for row in rows if not row.done], self.network):
+            yield from self._generate_batch(batch)
 
-        The rows must share their settings and their number of steps; prompts, seeds and brakes may differ.
-        """
-        rows = [row for row in rows if not row.done]
-        if not rows:
-            return
+    def score(self, row: Recording, ids: list[int]) -> None:
+        """Record these tokens as if they had been generated, a pass of the model for every few hundred."""
         with self._my_turn():
-            decoder, scores = self._resume(rows[0]) or self._prefill(rows)
+            decoder = Decoder(self.network, [row.start.prompt.ids])
+        for start in range(0, len(ids), _SCORED_AT_ONCE):
+            given = ids[start : start + _SCORED_AT_ONCE]
+            with self._my_turn():
+                scores = decoder.feed([ids[max(start - 1, 0) : start + len(given) - 1]], len(given))[0]
+                record_steps(scores, Choice.given(given, row), [row] * len(given), self.vocabulary)
+
+    def _generate_batch(self, rows: list[Recording]) -> Iterator[None]:
+        with self._my_turn():
+            decoder, scores = (len(rows) == 1 and self._resume(rows[0])) or self._prefill(rows)
         sampler = Sampler(rows[0].start, self.network.generation_config, decoder.lead, self.placement.device)
         try:
-            while True:
-                with self._my_turn():
-                    choice = sampler.choose(decoder.ids, scores, rows)
-                    record_steps(scores, choice, rows, self.vocabulary)
-                yield
-                running = [index for index, row in enumerate(rows) if not row.done]
-                if not running:
-                    break
+            self._record(decoder.ids, scores, rows, sampler)
+            yield
+            while len(running := _running(rows)) > 1:
                 rows = [rows[index] for index in running]
                 with self._my_turn():
                     decoder.select(running)
-                    scores = decoder.feed([[choice.tokens[index]] for index in running])[:, -1]
+                    scores = decoder.feed([[row.steps[-1].token_id] for row in rows])[:, -1]
+                self._record(decoder.ids, scores, rows, sampler)
+                yield
+            if running:
+                with self._my_turn():
+                    decoder.select(running)
+                yield from self._generate_alone(decoder, rows[running[0]], sampler)
         except GeneratorExit:
-            pass  # cancelled between steps, so the cache is sound and worth keeping
+            self._keep(decoder)  # cancelled between steps, so the cache is sound
+            raise
         self._keep(decoder)
+
+    def _generate_alone(self, decoder: Decoder, row: Recording, sampler: Sampler) -> Iterator[None]:
+        """One row leaves the processor waiting on memory, so the spare work goes into checking guesses."""
+        guesser, ids = Guesser(), row.start.prompt.ids + row.ids
+        while not row.done:
+            guesses = guesser.guess(ids)[: row.most_to_come - 1] if self._can_guess else []
+            guesses = guesses if decoder.can_rewind(ahead=1 + len(guesses)) else []
+            with self._my_turn():
+                scores = decoder.feed([[ids[-1], *guesses]], scored=1 + len(guesses))
+            for position, guess in enumerate([*guesses, None]):
+                self._record(decoder.ids[:, : decoder.lead + len(row.steps)], scores[:, position], [row], sampler)
+                ids.append(row.steps[-1].token_id)
+                if row.done or ids[-1] != guess:
+                    break
+            if guesses:
+                guesser.learn(all_right=guess is None)
+                decoder.rewind(len(row.steps) - 1)
+            yield
+
+    def _record(self, history: Tensor, scores: Tensor, rows: list[Recording], sampler: Sampler) -> None:
+        # A few rows' scores stay in a CPU's cache through all the passes over them.
+        stride = _ROWS_IN_CPU_CACHE if scores.device.type == "cpu" else len(rows)
+        with self._my_turn():
+            for part in (slice(start, start + stride) for start in range(0, len(rows), stride)):
+                choice = sampler.choose(history[part], scores[part], rows[part])
+                record_steps(scores[part], choice, rows[part], self.vocabulary)
 
     def _prefill(self, rows: Sequence[Recording]) -> tuple[Decoder, Tensor]:
         """Run each distinct prompt once, then fan out to the rows that share it."""
@@ -97,7 +140,7 @@ class LocalBackend:
 
     def _keep(self, decoder: Decoder) -> None:
         with self._turn:
-            if len(decoder.prompts) == 1:
+            if len(decoder.prompts) == 1 and not decoder.is_padded:
                 self._kept.append(decoder)
             while len(self._kept) > _KEPT_CACHES or sum(kept.size for kept in self._kept) > _KEPT_CACHE_BYTES:
                 del self._kept[0]
@@ -111,6 +154,13 @@ class LocalBackend:
             if "memory" in f"{type(error).__name__} {error}".lower():
                 raise InspectorError(f"{self.info.name} ran out of memory. Shorten the prompt or the run.") from error
             raise InspectorError(f"{self.info.name} failed while generating: {gist(error)}") from error
+
+
+def _running(rows: list[Recording]) -> list[int]:
+    """The indexes of unfinished rows. The last ones fill the gaps, so that few rows change place."""
+    unfinished = [index for index, row in enumerate(rows) if not row.done]
+    count = len(unfinished)
+    return [unfinished.pop() if rows[index].done else index for index in range(count)]
 
 
 def _shared_length(a: list[int], b: list[int]) -> int:

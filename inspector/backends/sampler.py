@@ -21,8 +21,15 @@ class Choice:
     """One entry per row, and within it one per watched token."""
 
     tokens: list[int]
-    chances: list[list[float]]
-    held_by: list[list[Setting | None]]
+    forced: list[bool]
+    chances: Sequence[Sequence[float | None]]
+    held_by: Sequence[Sequence[Setting | None]]
+
+    @classmethod
+    def given(cls, tokens: list[int], row: Recording) -> "Choice":
+        """Tokens that no sampler chose."""
+        unknown = [[None] * len(row.start.candidates)] * len(tokens)
+        return cls(tokens, [True] * len(tokens), unknown, unknown)
 
 
 class Sampler:
@@ -51,7 +58,7 @@ class Sampler:
             tokens = _draw(probabilities, [(row.start.sampling.seed or 0, len(row.steps)) for row in rows])
             chances = probabilities[:, self._watched].tolist()
         tokens = [token if row.force is None else row.force for token, row in zip(tokens, rows, strict=True)]
-        return Choice(tokens, chances, held_by)
+        return Choice(tokens, [row.force is not None for row in rows], chances, held_by)
 
 
 def _masks(trace: Trace, checkpoint: Any, lead: int, device: torch.device) -> list[tuple[Setting | None, Any]]:

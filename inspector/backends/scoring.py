@@ -50,7 +50,7 @@ def record_steps(scores: Tensor, choice: Choice, rows: Sequence[Recording], voca
                 )
                 for k, token_id in enumerate(watched)
             },
-            forced=row.force is not None,
+            forced=choice.forced[n],
             eos_banned=row.ban_eos,
         )
         row.add(step)

@@ -1,7 +1,9 @@
 """A trace while it grows. It decides when a back end has generated enough, and knows nothing of how."""
 
+import threading
 from dataclasses import replace
 
+from inspector.core.ending import Ending
 from inspector.core.errors import check_whole
 from inspector.core.settings import MOST_TOKENS
 from inspector.core.steps import Step
@@ -18,6 +20,7 @@ class Recording:
         self.steps = list(start.steps)
         self.force = force
         self.ban_eos = ban_eos
+        self._growing = threading.Lock()
         self._overrun = overrun
         self._matcher = start.matcher()
         self._stream = Stream(start.steps)
@@ -25,16 +28,27 @@ class Recording:
 
     @property
     def done(self) -> bool:
-        if self._hit is None or self.force is not None or self.ban_eos:
-            return False
-        return len(self.steps) > self._hit.step + self._overrun or len(self.steps) == self._matcher.room
+        return self.most_to_come <= 0 and self.force is None and not self.ban_eos
+
+    @property
+    def most_to_come(self) -> int:
+        """How many more steps are wanted, unless a stop token or sequence comes first."""
+        ending, room = self._hit.step + 1 if self._hit else self._matcher.max_tokens, self._matcher.room
+        return min(ending + self._overrun, room or MOST_TOKENS * 2) - len(self.steps)
 
     @property
     def ids(self) -> list[int]:
         return [step.token_id for step in self.steps]
 
+    @property
+    def ending(self) -> Ending:
+        """So far: `unrecorded` until a brake acts."""
+        with self._growing:
+            return self._matcher.ending(self._stream)
+
     def add(self, step: Step) -> None:
-        self._stream.append(step)
+        with self._growing:
+            self._stream.append(step)
         self._hit = self._hit or self._matcher.first_hit(self._stream, since=len(self.steps))
         self.force, self.ban_eos = None, False
         self.steps.append(step)

@@ -1,6 +1,7 @@
 """A trace: everything that one run produced. Its ending under any brakes follows from it alone."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -18,6 +19,7 @@ from inspector.core.tokens import Token, token_texts
 from inspector.core.wording import listed, quote
 
 Message = dict[str, Any]
+PromptInput = str | Sequence[Mapping[str, Any]]
 StopSequences = str | Iterable[str]
 StopTokens = int | str | Iterable[int | str]
 
@@ -107,7 +109,14 @@ class Trace:
 
     def with_brakes(self, brakes: Brakes) -> "Trace":
         """The same steps under other brakes, with EOS's rank and probability derived afresh."""
-        return self if brakes == self.brakes else replace(self, brakes=brakes)
+        if brakes == self.brakes:
+            return self
+        if brakes.stop_tokens != self.brakes.stop_tokens:
+            return replace(self, brakes=brakes)
+        moved = copy.copy(self)  # only the ending depends on the other brakes, so the steps and their index stay
+        vars(moved).update(brakes=brakes, stream=self.stream)
+        vars(moved).pop("ending", None)
+        return moved
 
     def brakes_with(self, stop: StopSequences | None, stop_tokens: StopTokens | None, max_tokens: int | None) -> Brakes:
         ids = self.brakes.stop_tokens

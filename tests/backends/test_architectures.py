@@ -68,3 +68,13 @@ def test_branching(models):
             assert ids_of(branch) == generated_ids(reference, prompt, 23 - step, **settings)
         else:
             assert ids_of(branch) == start + generated_ids(reference, prompt + start, 23 - step, **settings)
+
+
+def test_batching(models):
+    model, _ = models
+    prompts = [*PROMPTS, PROMPTS[0], "b"]
+    rows = [model.start(prompt, max_tokens=6 + 5 * n, repetition_penalty=1.2) for n, prompt in enumerate(prompts)]
+    for _ in model.backend.generate(rows):
+        pass
+    alone = [model.trace(prompt, max_tokens=6 + 5 * n, repetition_penalty=1.2) for n, prompt in enumerate(prompts)]
+    assert [row.ids for row in rows] == list(map(ids_of, alone))

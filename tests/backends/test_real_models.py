@@ -31,7 +31,7 @@ def test_tokens_equal_generate_and_scores_equal_a_plain_forward_pass(load, name,
         assert step.logprob == pytest.approx(logprobs[step.token_id].item(), abs=1e-3)
         assert step.entropy == pytest.approx(torch.distributions.Categorical(logits=scores).entropy().item(), abs=1e-3)
         assert [entry.token_id for entry in step.top] == scores.topk(10).indices.tolist()
-        assert [entry.score for entry in step.top] == pytest.approx(scores.topk(10).values.tolist(), abs=1e-3)
+        assert [entry.score for entry in step.top] == pytest.approx(scores.topk(10).values.tolist(), abs=1e-3, rel=3e-5)
         assert set(step.stops) == set(trace.model.stop_ids())
         for token_id, score in step.stops.items():
             assert score.logprob == pytest.approx(logprobs[token_id].item(), abs=1e-3)

@@ -1,0 +1,61 @@
+"""A KV cache layer that appends in place. transformers' own copies the whole cache on every step."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers.cache_utils import DynamicLayer
+
+_SPARE_TOKENS = 64
+
+
+class RoomyLayer(DynamicLayer):  # type: ignore[misc]
+    """`keys` and `values` are views of the start of larger buffers, so cropping them needs no change."""
+
+    def __init__(self, filled: Any) -> None:
+        self.__dict__.update(vars(filled))
+        self._buffers: list[Tensor] = [filled.keys, filled.values]
+
+    def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        start, added = self.keys.shape[-2], key_states.shape[-2]
+        if start + added > self._buffers[0].shape[-2]:
+            self._buffers = [
+                _with_room(held, added + max(_SPARE_TOKENS, start // 2)) for held in (self.keys, self.values)
+            ]
+        keys, values = self._buffers
+        keys.narrow(-2, start, added).copy_(key_states)
+        values.narrow(-2, start, added).copy_(value_states)
+        self.keys: Tensor = keys.narrow(-2, 0, start + added)
+        self.values: Tensor = values.narrow(-2, 0, start + added)
+        return self.keys, self.values
+
+    def reorder_cache(self, beam_idx: Tensor) -> None:
+        """Dropping rows copies only those that change place."""
+        rows = len(beam_idx)
+        if rows > len(self.keys):
+            super().reorder_cache(beam_idx)
+            self._buffers = [self.keys, self.values]
+            return
+        moved = (beam_idx != torch.arange(rows, device=beam_idx.device)).nonzero()[:, 0]
+        for held in (self.keys, self.values):
+            held[moved] = held[beam_idx[moved]]
+        self.keys, self.values = self.keys[:rows], self.values[:rows]
+        self._buffers = [buffer[:rows] for buffer in self._buffers]
+
+
+def attention_layers(cache: Any) -> list[Any]:
+    """The decoder's own layers, as the list that the cache holds."""
+    return getattr(getattr(cache, "self_attention_cache", cache), "layers", [])
+
+
+def make_roomy(cache: Any) -> None:
+    """Sliding windows, recurrent states and other special layers stay as they are."""
+    layers = attention_layers(cache)
+    layers[:] = [RoomyLayer(it) if type(it) is DynamicLayer and it.get_seq_length() else it for it in layers]
+
+
+def _with_room(held: Tensor, spare: int) -> Tensor:
+    *leading, length, width = held.shape
+    buffer = held.new_empty(*leading, length + spare, width)
+    buffer.narrow(-2, 0, length).copy_(held)
+    return buffer
