@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from inspector.analysis.diagnosis import diagnose
 from inspector.analysis.engine_report import compare_engines
 from inspector.analysis.finding import Finding
+from inspector.analysis.prompt_sets import read_prompts
+from inspector.analysis.readiness import readiness
 from inspector.analysis.snippets import settings_for
 from inspector.analysis.sweep import sweep
 from inspector.core.ending import Ending
@@ -25,6 +27,7 @@ from inspector.core.verdict import verdict
 
 if TYPE_CHECKING:
     from inspector.analysis.tokenizers.comparison import compare_tokenizers
+    from inspector.comparing import compare
     from inspector.model import Model, load
 
 __all__ = [
@@ -35,11 +38,14 @@ __all__ = [
     "Reason",
     "Step",
     "Trace",
+    "compare",
     "compare_engines",
     "compare_tokenizers",
     "diagnose",
     "load",
     "open_trace",
+    "read_prompts",
+    "readiness",
     "settings_for",
     "sweep",
     "verdict",
@@ -48,6 +54,7 @@ __all__ = [
 _IMPORTED_ON_USE = {
     "Model": "inspector.model",
     "load": "inspector.model",
+    "compare": "inspector.comparing",
     "compare_tokenizers": "inspector.analysis.tokenizers.comparison",
 }
 

@@ -1,44 +1,25 @@
 """The object that `inspector.load` returns: a thin front over a back end."""
 
-import secrets
-from collections.abc import Mapping
+import random
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
+from inspector.analysis.forecast import MOST_SAMPLES, Forecast
+from inspector.analysis.survey import Survey
 from inspector.backends.checkpoint import read_checkpoint
 from inspector.backends.local import LocalBackend
 from inspector.backends.placement import place
 from inspector.core.errors import InspectorError, check_whole
-from inspector.core.model_info import ModelInfo
 from inspector.core.progress import Progress, silent
 from inspector.core.recording import Recording
-from inspector.core.settings import DEFAULT_ALTERNATIVES, MOST_TOKENS, Brakes, Sampling, several
-from inspector.core.tokens import Token
-from inspector.core.trace import StopSequences, StopTokens, Trace
+from inspector.core.settings import LARGEST_SEED
+from inspector.core.trace import PromptInput, Trace
+from inspector.starter import BrakeOptions, RunOptions, Starter
 from inspector.tokenizing.model_files import Name
-from inspector.tokenizing.prompts import PromptInput, build_prompt
 
-
-class BrakeOptions(TypedDict, total=False):
-    """Left out or None means the default in a new run, and "as recorded" when going on from a trace."""
-
-    max_tokens: int | None
-    stop: StopSequences | None
-    stop_tokens: StopTokens | None
-    overrun: int | None
-
-
-class RunOptions(BrakeOptions, total=False):
-    chat: bool | None
-    template_args: Mapping[str, Any] | None
-    alternatives: int | None
-    temperature: float | None
-    top_k: int | None
-    top_p: float | None
-    min_p: float | None
-    repetition_penalty: float | None
-    min_tokens: int | None
-    seed: int | None
+_MOST_SURVEY_TOKENS = 2_000_000
 
 
 def load(
@@ -55,18 +36,11 @@ def load(
     return Model(LocalBackend(checkpoint, place(checkpoint, dtype, device), progress))
 
 
-class Model:
-    """Each verb has a `start_` form that returns the run unstarted, for callers that stream or cancel."""
-
-    def __init__(self, backend: LocalBackend) -> None:
-        self.backend = backend
+class Model(Starter):
+    """The `start` methods that it inherits return a run unstarted, for callers that stream or cancel."""
 
     def __repr__(self) -> str:
         return f"<Model {self.info.name}, {self.info.dtype} on {self.info.device}>"
-
-    @property
-    def info(self) -> ModelInfo:
-        return self.backend.info
 
     def trace(self, prompt: PromptInput, **options: Unpack[RunOptions]) -> Trace:
         """Generate from text or a list of messages, recording every step."""
@@ -97,89 +71,97 @@ class Model:
             pass
         return recording.trace()
 
-    def start(self, prompt: PromptInput, **options: Unpack[RunOptions]) -> Recording:
-        given = _given(options, RunOptions)
-        sampling = Sampling(**{name: given[name] for name in Sampling.__dataclass_fields__ if name in given})
-        if sampling.seed is None and not sampling.greedy:
-            sampling = replace(sampling, seed=secrets.randbelow(10**9))
-        empty = Trace(
-            model=self.info,
-            prompt=build_prompt(self.backend.vocabulary, prompt, given.get("chat"), given.get("template_args")),
-            sampling=sampling,
-            alternatives=given.get("alternatives", DEFAULT_ALTERNATIVES),
-        )
-        self._check_prompt_fits(empty)
-        return Recording(self._under(empty, given), given.get("overrun", 0))
+    def score(self, prompt: PromptInput, answer: str, **options: Unpack[RunOptions]) -> Trace:
+        """A trace of this answer and its stop token, as scored by the model. Nothing is generated."""
+        return self._scored(prompt, answer, options).trace()
 
-    def start_extension(self, trace: Trace, **options: Unpack[BrakeOptions]) -> Recording:
-        given = _given(options, BrakeOptions)
-        return Recording(self._continued(trace, given), given.get("overrun", 0))
-
-    def start_running_on(self, trace: Trace, tokens: int) -> Recording:
-        check_whole("The number of tokens to run on", tokens, 1, MOST_TOKENS)
-        return self.start_extension(trace, max_tokens=min(MOST_TOKENS, len(trace.steps) + tokens))
-
-    def start_branch(
+    def forecast(
         self,
-        trace: Trace,
-        step: int,
-        token_id: int | str | None = None,
+        prompt: PromptInput | Sequence[PromptInput],
         *,
-        forbid_eos: bool = False,
-        **options: Unpack[BrakeOptions],
-    ) -> Recording:
-        if (token_id is None) != forbid_eos:
-            raise InspectorError("A branch needs either a token_id to force or forbid_eos=True, and not both.")
-        given = _given(options, BrakeOptions)
-        parent = self._continued(trace, given)
-        if not parent.steps:
-            raise InspectorError("This trace has no step to branch from under these brakes.")
-        check_whole("step", step, 0, len(parent.steps) - 1)
-        force = None if token_id is None else self.find_token(token_id).token_id
-        return Recording(replace(parent, steps=parent.steps[:step]), given.get("overrun", 0), force, forbid_eos)
+        samples: int = 64,
+        progress: Progress = silent,
+        **options: Unpack[RunOptions],
+    ) -> Forecast:
+        """Sample a prompt, or several in equal shares. Temperature defaults to 1; Ctrl+C keeps what there is."""
+        is_one = isinstance(prompt, str | Mapping) or not prompt or isinstance(prompt[0], Mapping)
+        prompts: Any = [prompt] if is_one else list(prompt)
+        survey = Survey(self.info.name, prompts)
+        with suppress(KeyboardInterrupt):
+            self.sample(survey, samples, progress=progress, **options)
+        return Forecast.of(survey)
 
-    def find_token(self, token: int | str) -> Token:
-        """A token by id, by its text, or by its name in the vocabulary."""
-        vocabulary = self.backend.vocabulary
-        return vocabulary.token(vocabulary.find_token(token, self.info.vocab_size))
+    def survey(
+        self, survey: Survey, *, answer: str | None = None, progress: Progress = silent, **options: Unpack[RunOptions]
+    ) -> None:
+        """Fill in one row for each prompt."""
+        self._start_rows(survey, answer, options)
+        self._run(survey, progress)
 
-    def _under(self, trace: Trace, given: dict[str, Any]) -> Trace:
-        """The trace with the given brakes, and with its stop tokens among those scored."""
-        ids = None
-        if "stop_tokens" in given:
-            ids = [self.find_token(token).token_id for token in several(given["stop_tokens"])]
-        brakes: Brakes = trace.brakes_with(given.get("stop"), ids, given.get("max_tokens"))
-        scored = [*self.info.stop_ids(), *(token.token_id for token in trace.candidates), *(brakes.stop_tokens or ())]
-        return replace(trace, brakes=brakes, candidates=tuple(map(self.find_token, dict.fromkeys(scored))))
+    def sample(
+        self, survey: Survey, samples: int, *, progress: Progress = silent, **options: Unpack[RunOptions]
+    ) -> None:
+        """Fill in this many rows, rounded up so that every prompt gets as many as the others."""
+        if options.get("temperature") is None:
+            options["temperature"] = 1.0
+        self._start_rows(survey, None, options)
+        survey.patterns, survey.rows = [row.start for row in survey.rows.values()], {}
+        if survey.patterns[0].sampling.greedy:
+            raise InspectorError("A forecast needs a temperature above 0: greedy decoding always gives one length.")
+        self.grow(survey, samples=samples, progress=progress)
 
-    def _continued(self, trace: Trace, given: dict[str, Any]) -> Trace:
-        """The part of the trace that this model can go on from under the given brakes."""
-        # One commit is one model, under whichever of its names.
-        is_same_commit = self.info.revision and self.info.revision == trace.model.revision
-        for name in (
-            ("tokenizer", "dtype") if is_same_commit else ("name", "revision", "tokenizer", "dtype", "vocab_size")
-        ):
-            if (recorded := getattr(trace.model, name)) != (loaded := getattr(self.info, name)):
-                raise InspectorError(f"This trace was made with another model: its {name} is {recorded}, not {loaded}.")
-        trace = self._under(trace, given)
-        return replace(trace, steps=trace.steps[: trace.steps_valid_for(trace.matcher())])
+    def grow(
+        self, survey: Survey, *, samples: int | None = None, max_tokens: int | None = None, progress: Progress = silent
+    ) -> None:
+        """Bring a sampled survey up to more samples or a higher cap, keeping every step that it has."""
+        patterns = [self._under(trace, {"max_tokens": max_tokens}) for trace in survey.patterns]
+        check_whole(
+            "samples",
+            wanted := len(survey.rows) if samples is None else samples,
+            1,
+            max(MOST_SAMPLES, len(survey.rows)),
+        )
+        total = wanted + -wanted % len(patterns)
+        _check_size(total, patterns[0])
+        survey.patterns = patterns
+        for index in range(total):
+            pattern, earlier = patterns[index % len(patterns)], survey.rows.get(index)
+            # Not seed + index, which would make the forecasts of neighbouring seeds share their samples.
+            seed = random.Random(f"{patterns[0].sampling.seed}/{index}").randint(0, LARGEST_SEED)
+            steps = tuple(earlier.steps) if earlier else ()
+            survey.rows[index] = Recording(replace(pattern, sampling=replace(pattern.sampling, seed=seed), steps=steps))
+        self._run(survey, progress)
 
-    def _check_prompt_fits(self, trace: Trace) -> None:
-        length, context = len(trace.prompt.tokens), self.info.context_size
-        if context is not None and length + (not self.info.encoder_decoder) > context:
-            raise InspectorError(
-                f"The prompt is too long: it has {length:,} tokens, and the context of {self.info.name} "
-                f"holds {context:,}{'' if self.info.encoder_decoder else ', output included'}."
-            )
-        for token in trace.prompt.tokens:
-            if token.token_id >= self.info.vocab_size:
-                raise InspectorError(
-                    f"The prompt holds {token.label} (id {token.token_id}), but {self.info.name} has embeddings "
-                    f"for only {self.info.vocab_size:,} tokens. Was a token added without resizing the model?"
+    def _scored(self, prompt: PromptInput, answer: str, options: RunOptions) -> Recording:
+        recording, ids = self.start_scoring(prompt, answer, **options)
+        self.backend.score(recording, ids)
+        return recording
+
+    def _start_rows(self, survey: Survey, answer: str | None, options: RunOptions) -> None:
+        """A prompt that this model cannot take is noted and skipped, unless it can take none."""
+        for index, prompt in enumerate(survey.prompts):
+            try:
+                survey.rows[index] = (
+                    self.start(prompt, **options) if answer is None else self._scored(prompt, answer, options)
                 )
+            except InspectorError as error:
+                survey.refused[index] = str(error)
+        if not survey.rows:
+            raise InspectorError(survey.refused.get(0, "There are no prompts."))
+
+    def _run(self, survey: Survey, progress: Progress) -> None:
+        rows = list(survey.rows.values())
+        _check_size(len(rows), rows[0].start)
+        progress(f"{survey.name}: reading the prompts", 0.0)
+        for _ in self.backend.generate(rows):
+            done = sum(row.done for row in rows)
+            work = sum(1 if row.done else len(row.steps) / row.start.brakes.max_tokens for row in rows)
+            progress(f"{survey.name}: {done:,} of {len(rows):,} finished", min(1.0, work / len(rows)))
 
 
-def _given(options: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
-    if unknown := options.keys() - allowed.__annotations__.keys():
-        raise TypeError(f"Unknown option {min(unknown)!r}. The options are {', '.join(allowed.__annotations__)}.")
-    return {name: value for name, value in options.items() if value is not None}
+def _check_size(rows: int, trace: Trace) -> None:
+    if rows * trace.brakes.max_tokens > _MOST_SURVEY_TOKENS:
+        raise InspectorError(
+            f"{rows:,} rows of up to {trace.brakes.max_tokens:,} tokens pass the limit of {_MOST_SURVEY_TOKENS:,} "
+            "tokens in one run. Lower one or the other."
+        )

@@ -6,10 +6,8 @@ from typing import Any
 
 from inspector.core.errors import InspectorError, check_text, gist
 from inspector.core.settings import LONGEST_PROMPT
-from inspector.core.trace import Message, Prompt
+from inspector.core.trace import Message, Prompt, PromptInput
 from inspector.tokenizing.vocabulary import Vocabulary
-
-PromptInput = str | Sequence[Mapping[str, Any]]
 
 # These would change what `apply_chat_template` returns, not what the template writes.
 _RESERVED_ARGUMENTS = {"tokenize", "conversation", "return_dict", "return_tensors", "return_assistant_tokens_mask"}
@@ -88,3 +86,17 @@ def _plain_data(name: str, value: Any) -> Any:
         raise InspectorError(f"{name} must be JSON data: {gist(error)}.") from None
     check_text(name, text, LONGEST_PROMPT)
     return json.loads(text)
+
+
+def answer_ids(vocabulary: Vocabulary, prompt: Prompt, answer: str, starts_afresh: bool) -> list[int]:
+    """The tokens by which a model would write this answer after the prompt."""
+    check_text("The answer", answer, LONGEST_PROMPT)
+    if not answer.strip():
+        raise InspectorError("The answer is empty.")
+    if starts_afresh:
+        return vocabulary.encode(answer)
+    if prompt.raw and not prompt.raw[-1].isspace() and not answer[0].isspace():
+        answer = " " + answer
+    # Encoded by itself, the answer would get SentencePiece's dummy space.
+    before, both = vocabulary.encode(prompt.text), vocabulary.encode(prompt.text + answer)
+    return both[len(before) :] if both[: len(before)] == before else vocabulary.encode(answer)

@@ -1,0 +1,42 @@
+"""Several models over the same prompts, one model in memory at a time."""
+
+from collections.abc import Iterable, Sequence
+from typing import Unpack
+
+from inspector.analysis.comparison import Behaviour, behaviour
+from inspector.analysis.prompt_sets import BUILT_IN
+from inspector.analysis.survey import Survey
+from inspector.core.errors import InspectorError
+from inspector.core.progress import Progress, silent
+from inspector.core.settings import several
+from inspector.core.trace import PromptInput
+from inspector.model import Model, load
+from inspector.starter import RunOptions
+from inspector.tokenizing.model_files import Name
+
+
+def compare(
+    models: Iterable[Name | Model],
+    prompts: str | Sequence[PromptInput] = BUILT_IN,
+    *,
+    answer: str | None = None,
+    progress: Progress = silent,
+    **options: Unpack[RunOptions],
+) -> list[Behaviour]:
+    """How each model stops on these prompts; given an `answer`, each scores it instead of generating.
+
+    A model that fails has its `survey.problem` set, and the others still run. Ctrl+C keeps finished rows.
+    """
+    chosen = several(models)
+    surveys = [Survey(it.info.name if isinstance(it, Model) else str(it), list(several(prompts))) for it in chosen]
+    try:
+        for model, survey in zip(chosen, surveys, strict=True):
+            try:
+                loaded = model if isinstance(model, Model) else load(model, progress=progress)
+                loaded.survey(survey, answer=answer, progress=progress, **options)
+                del loaded  # before the next one loads
+            except InspectorError as error:
+                survey.problem = str(error)
+    except KeyboardInterrupt:
+        pass
+    return [behaviour(survey) for survey in surveys]

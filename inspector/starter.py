@@ -1,0 +1,151 @@
+"""From a caller's options to a checked run that is ready to start. Nothing here generates."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, TypedDict, Unpack
+
+from inspector.backends.local import LocalBackend
+from inspector.core.errors import InspectorError, check_whole
+from inspector.core.model_info import ModelInfo
+from inspector.core.recording import Recording
+from inspector.core.settings import DEFAULT_ALTERNATIVES, MOST_TOKENS, Brakes, Sampling, several
+from inspector.core.tokens import Token
+from inspector.core.trace import PromptInput, StopSequences, StopTokens, Trace
+from inspector.tokenizing.prompts import answer_ids, build_prompt
+
+
+class BrakeOptions(TypedDict, total=False):
+    """Left out or None means the default in a new run, and "as recorded" when going on from a trace."""
+
+    max_tokens: int | None
+    stop: StopSequences | None
+    stop_tokens: StopTokens | None
+    overrun: int | None
+
+
+class RunOptions(BrakeOptions, total=False):
+    chat: bool | None
+    template_args: Mapping[str, Any] | None
+    alternatives: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    repetition_penalty: float | None
+    min_tokens: int | None
+    seed: int | None
+
+
+class Starter:
+    def __init__(self, backend: LocalBackend) -> None:
+        self.backend = backend
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.backend.info
+
+    def start(self, prompt: PromptInput, **options: Unpack[RunOptions]) -> Recording:
+        given = _given(options, RunOptions)
+        sampling = Sampling(**{name: given[name] for name in Sampling.__dataclass_fields__ if name in given})
+        if sampling.seed is None and not sampling.greedy:
+            sampling = replace(sampling, seed=secrets.randbelow(10**9))
+        empty = Trace(
+            model=self.info,
+            prompt=build_prompt(self.backend.vocabulary, prompt, given.get("chat"), given.get("template_args")),
+            sampling=sampling,
+            alternatives=given.get("alternatives", DEFAULT_ALTERNATIVES),
+        )
+        self._check_prompt_fits(empty)
+        return Recording(self._under(empty, given), given.get("overrun", 0))
+
+    def start_extension(self, trace: Trace, **options: Unpack[BrakeOptions]) -> Recording:
+        given = _given(options, BrakeOptions)
+        return Recording(self._continued(trace, given), given.get("overrun", 0))
+
+    def start_running_on(self, trace: Trace, tokens: int) -> Recording:
+        check_whole("The number of tokens to run on", tokens, 1, MOST_TOKENS)
+        return self.start_extension(trace, max_tokens=min(MOST_TOKENS, len(trace.steps) + tokens))
+
+    def start_branch(
+        self,
+        trace: Trace,
+        step: int,
+        token_id: int | str | None = None,
+        *,
+        forbid_eos: bool = False,
+        **options: Unpack[BrakeOptions],
+    ) -> Recording:
+        if (token_id is None) != forbid_eos:
+            raise InspectorError("A branch needs either a token_id to force or forbid_eos=True, and not both.")
+        given = _given(options, BrakeOptions)
+        parent = self._continued(trace, given)
+        if not parent.steps:
+            raise InspectorError("This trace has no step to branch from under these brakes.")
+        check_whole("step", step, 0, len(parent.steps) - 1)
+        force = None if token_id is None else self.find_token(token_id).token_id
+        return Recording(replace(parent, steps=parent.steps[:step]), given.get("overrun", 0), force, forbid_eos)
+
+    def start_scoring(
+        self, prompt: PromptInput, answer: str, **options: Unpack[RunOptions]
+    ) -> tuple[Recording, list[int]]:
+        """An empty run, and the tokens to score in it: the answer's, then the one that should end it."""
+        given = _given(options, RunOptions)
+        empty = self.start(
+            prompt, **{name: given.get(name) for name in ("chat", "template_args", "alternatives")}
+        ).start
+        turn_ends = self.info.stop_ids("template")[:1] if empty.prompt.messages else ()
+        if not (ends := [*turn_ends, *empty.stop_ids]):
+            raise InspectorError(f"{self.info.name} names no stop token, so there is none to score.")
+        ids = [*answer_ids(self.backend.vocabulary, empty.prompt, answer, self.info.encoder_decoder), ends[0]]
+        if len(ids) > min(empty.room or MOST_TOKENS, MOST_TOKENS) or max(ids) >= self.info.vocab_size:
+            raise InspectorError(
+                f"The answer's {len(ids):,} tokens do not fit the context or vocabulary of {self.info.name}."
+            )
+        return Recording(self._under(empty, {"stop_tokens": ends, "max_tokens": min(len(ids) + 1, MOST_TOKENS)})), ids
+
+    def find_token(self, token: int | str) -> Token:
+        """A token by id, by its text, or by its name in the vocabulary."""
+        vocabulary = self.backend.vocabulary
+        return vocabulary.token(vocabulary.find_token(token, self.info.vocab_size))
+
+    def _under(self, trace: Trace, given: dict[str, Any]) -> Trace:
+        """The trace with the given brakes, and with its stop tokens among those scored."""
+        ids = None
+        if "stop_tokens" in given:
+            ids = [self.find_token(token).token_id for token in several(given["stop_tokens"])]
+        brakes: Brakes = trace.brakes_with(given.get("stop"), ids, given.get("max_tokens"))
+        scored = [*self.info.stop_ids(), *(token.token_id for token in trace.candidates), *(brakes.stop_tokens or ())]
+        return replace(trace, brakes=brakes, candidates=tuple(map(self.find_token, dict.fromkeys(scored))))
+
+    def _continued(self, trace: Trace, given: dict[str, Any]) -> Trace:
+        """The part of the trace that this model can go on from under the given brakes."""
+        # One commit is one model, under whichever of its names.
+        is_same_commit = self.info.revision and self.info.revision == trace.model.revision
+        for name in (
+            ("tokenizer", "dtype") if is_same_commit else ("name", "revision", "tokenizer", "dtype", "vocab_size")
+        ):
+            if (recorded := getattr(trace.model, name)) != (loaded := getattr(self.info, name)):
+                raise InspectorError(f"This trace was made with another model: its {name} is {recorded}, not {loaded}.")
+        trace = self._under(trace, given)
+        return replace(trace, steps=trace.steps[: trace.steps_valid_for(trace.matcher())])
+
+    def _check_prompt_fits(self, trace: Trace) -> None:
+        length, context = len(trace.prompt.tokens), self.info.context_size
+        if context is not None and length + (not self.info.encoder_decoder) > context:
+            raise InspectorError(
+                f"The prompt is too long: it has {length:,} tokens, and the context of {self.info.name} "
+                f"holds {context:,}{'' if self.info.encoder_decoder else ', output included'}."
+            )
+        for token in trace.prompt.tokens:
+            if token.token_id >= self.info.vocab_size:
+                raise InspectorError(
+                    f"The prompt holds {token.label} (id {token.token_id}), but {self.info.name} has embeddings "
+                    f"for only {self.info.vocab_size:,} tokens. Was a token added without resizing the model?"
+                )
+
+
+def _given(options: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
+    if unknown := options.keys() - allowed.__annotations__.keys():
+        raise TypeError(f"Unknown option {min(unknown)!r}. The options are {', '.join(allowed.__annotations__)}.")
+    return {name: value for name, value in options.items() if value is not None}

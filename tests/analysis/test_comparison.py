@@ -1,0 +1,60 @@
+import csv
+import io
+
+import pytest
+
+import inspector
+from inspector.analysis import intervals
+from inspector.analysis.comparison import behaviour, comparison_csv, comparison_document
+from inspector.analysis.survey import Survey
+from inspector.core.recording import Recording
+from tests.helpers import EOS, TURN_END, scripted
+
+RUNS = [["a", "b", EOS], [EOS], ["la"] * 20, ["=x", TURN_END, "y", "z", EOS]]
+
+
+@pytest.fixture
+def result():
+    traces = [scripted(pieces, max_tokens=20, sources={"template": (2,)}) for pieces in RUNS]
+    return behaviour(Survey("m", ["p", "q", "r", "=1+1"], dict(enumerate(map(Recording, traces)))))
+
+
+def test_the_figures(result):
+    assert {reason: it.value for reason, it in result.endings.items() if it.value} == {
+        "stop_token": 0.75,
+        "max_tokens": 0.25,
+    }
+    assert [it.value for it in (result.tokens, result.loops, result.empty, result.wasted)] == [7.25, 0.25, 0.25, 0.75]
+    assert result.tokens.low < 7.25 < result.tokens.high
+
+
+def test_wilsons_interval_has_its_published_values():
+    assert intervals.share(0.5, 10)[1:] == pytest.approx((0.2366, 0.7634), abs=1e-4)
+    assert intervals.share(0, 20)[1:] == pytest.approx((0, 0.1611), abs=1e-4)
+
+
+def test_brakes_replay_over_the_set(result):
+    assert [it.ending.tokens for it in result.replay(stop=["a"]).outcomes.values()] == [1, 1, 1, 5]
+    assert result.replay(max_tokens=30).endings["unrecorded"].value == 0.25
+
+
+def test_exported_cells_stay_text(result):
+    last = list(csv.DictReader(io.StringIO(comparison_csv([result]).decode("utf-8-sig"))))[-1]
+    assert (last["prompt"], last["text"], last["wasted"]) == ("'=1+1", "'=xyz", "3")
+
+
+def test_one_failing_model_or_prompt_loses_nothing_else(tiny):
+    missing, ran = inspector.compare(["./no/such/model", tiny], ["ab", "é" * 200, "cd"], max_tokens=4)
+    assert "no folder" in missing.survey.problem
+    assert list(ran.outcomes) == [0, 2]
+    assert "too long" in comparison_document([missing, ran])["models"][1]["rows"][1]["problem"]
+
+
+def test_an_interrupted_run_keeps_its_finished_rows(tiny):
+    def interrupt(activity, share):
+        if "1 of 2 finished" in activity:
+            raise KeyboardInterrupt
+
+    first = tiny.trace("ab", max_tokens=1).steps[0].token_id
+    (result,) = inspector.compare([tiny], ["ab", "fed"], stop_tokens=[first], progress=interrupt)
+    assert list(result.outcomes) == [0]
