@@ -5,7 +5,7 @@ import sys
 import typer
 from rich.text import Text
 
-from inspector.cli import dashboard, tokenize, tracing
+from inspector.cli import dashboard, surveys, tokenize, tracing
 from inspector.cli.terminal import errors
 from inspector.core.errors import InspectorError
 from inspector.core.wording import inert
@@ -18,6 +18,8 @@ app.command()(tracing.trace)
 app.command()(tracing.replay)
 app.command()(tracing.extend)
 app.command()(tracing.branch)
+app.command()(surveys.compare)
+app.command()(surveys.forecast)
 app.command()(tokenize.tokenize)
 
 

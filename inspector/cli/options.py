@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from inspector.core.errors import InspectorError
 from inspector.core.files import parse_json, read_bounded
+from inspector.core.settings import Sampling
 from inspector.core.wording import typed_token, unescape
 
 _LARGEST_MESSAGES_FILE = 16 * 2**20
@@ -64,6 +65,11 @@ def brakes(
         "stop": [unescape(sequence) for sequence in stop] if stop else None,
         "stop_tokens": [typed_token(token) for token in stop_tokens or ()] if stop_tokens or no_stop_tokens else None,
     }
+
+
+def sampling(*values: float | None) -> dict[str, Any]:
+    """Temperature, top_k, top_p, min_p, repetition_penalty, min_tokens and seed, as the Python API takes them."""
+    return dict(zip(Sampling.__dataclass_fields__, values, strict=True))
 
 
 def conversation(prompt: str, system: str | None, messages: Path | None) -> str | list[Any]:

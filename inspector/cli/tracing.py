@@ -59,19 +59,10 @@ def trace(
     """Run a model once and show why its output ended. Ctrl+C keeps what it has."""
     view = View(save, all_steps, json, engine, engines, sweep, settings_for)
     conversation = opt.conversation(prompt, system, messages)
-    settings: Any = opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens) | {
-        "chat": chat,
-        "template_args": template_args and parse_json(template_args, "--template-args"),
-        "temperature": temperature,
-        "top_k": top_k,
-        "top_p": top_p,
-        "min_p": min_p,
-        "repetition_penalty": repetition_penalty,
-        "min_tokens": min_tokens,
-        "seed": seed,
-        "alternatives": alternatives,
-        "overrun": overrun,
-    }
+    settings = opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
+    settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
+    settings |= {"chat": chat, "alternatives": alternatives, "overrun": overrun}
+    settings["template_args"] = template_args and parse_json(template_args, "--template-args")
     with progress_line() as progress:
         loaded = inspector.load(
             model, revision=revision, dtype=dtype, device=device, tokenizer=tokenizer, progress=progress

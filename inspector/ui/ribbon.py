@@ -44,9 +44,10 @@ def plain_cells(tokens: Sequence[Token]) -> list[Cell]:
 def trace_cells(trace: Trace) -> list[Cell]:
     ending, cells = trace.ending, plain_cells(trace.steps)
     cut = len(trace.text_with_special_tokens)
+    is_given = all(step.forced for step in trace.steps[1:]) and len(trace.steps) > 1  # a scored answer
     for index, (cell, step) in enumerate(zip(cells, trace.steps, strict=True)):
         cell.tint = _closeness(step)
-        if step.forced or step.eos_banned:
+        if (step.forced and not is_given) or step.eos_banned:
             cell.classes.append("si-forced")
         if index >= ending.tokens:
             cell.classes.append("si-unsent")

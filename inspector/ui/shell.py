@@ -11,6 +11,8 @@ from inspector.ui.markup import style_sheet
 _HOME = "home"
 _PAGES = {
     "inspect": ("Inspect", ":material/search:", _HOME),
+    "compare": ("Compare", ":material/compare_arrows:", "compare"),
+    "forecast": ("Forecast", ":material/ssid_chart:", "forecast"),
     "tokenizers": ("Tokenizers", ":material/content_cut:", "tokenizers"),
 }
 _HANDED = "handed_trace"

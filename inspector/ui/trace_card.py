@@ -13,12 +13,14 @@ from inspector.ui.markup import icon, safe
 from inspector.ui.ribbon import ribbon, trace_cells
 
 
-def trace_card(title: str, trace: Trace, key: str, facts: str = "", findings: Sequence[Finding] = ()) -> None:
+def trace_card(
+    title: str, trace: Trace, key: str, facts: str = "", findings: Sequence[Finding] = (), sentence: str = ""
+) -> None:
     with st.container(gap="xxsmall", key=f"card_{key}"):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.html(
-                f'<div class="si-card"><strong>{safe(title)}</strong> &ensp; {icon(trace.ending.reason)} '
-                f'{safe(verdict(trace))} <span class="si-note">{safe(facts)}</span></div>'
+                f'<div class="si-card"><strong>{safe(title)}</strong> &ensp; {"" if sentence else icon(trace.ending.reason)} '
+                f'{safe(sentence or verdict(trace))} <span class="si-note">{safe(facts)}</span></div>'
             )
             if st.button("Open in Inspect", f"open_{key}", type="tertiary", icon=":material/search:"):
                 shell.open_in_inspect(trace)

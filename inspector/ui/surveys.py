@@ -1,0 +1,79 @@
+"""Running several models one after another in the background, and choosing the prompts that they get."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from inspector.analysis.prompt_sets import BUILT_IN, LARGEST_FILE, parse_prompts
+from inspector.analysis.survey import Survey
+from inspector.core.errors import InspectorError
+from inspector.core.model_info import ModelChoice
+from inspector.core.trace import PromptInput
+from inspector.core.wording import count
+from inspector.ui.jobs import Job
+from inspector.ui.markup import alert, note, reporting
+from inspector.ui.pickers import kept
+
+if TYPE_CHECKING:
+    from inspector.model import Model
+
+Task = tuple[ModelChoice, Survey, Callable[["Model", Job], object]]
+
+
+class SurveyRun:
+    """One model's failure is noted on its survey, and the others still run."""
+
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self.choices = [choice for choice, _, _ in tasks]
+        self.surveys = [survey for _, survey, _ in tasks]
+        self.job = Job(lambda job: _work(job, tasks))
+
+    def show_problems(self) -> None:
+        if self.job.problem:
+            alert(self.job.problem)
+        for survey in self.surveys:
+            if survey.problem:
+                alert(f"{survey.name}: {survey.problem}")
+            elif survey.refused:
+                index, cause = next(iter(survey.refused.items()))
+                alert(f"{survey.name} skipped {count(len(survey.refused), 'prompt')}. Prompt {index + 1}: {cause}")
+
+
+def start_run(key: str, tasks: Sequence[Task]) -> None:
+    if earlier := st.session_state.get(key):
+        earlier.job.cancel()
+    st.session_state[key] = SurveyRun(tasks)
+
+
+def prompt_set_input(key: str) -> list[PromptInput] | None:
+    """The built-in set, or the visitor's file. None if that cannot be read."""
+    state, upload, stored = st.session_state, f"{key}_upload", f"{key}_file"
+
+    def remember() -> None:  # an uploader forgets its file when the visitor leaves the page
+        state[stored] = state[upload] and (state[upload].getvalue(), state[upload].name)
+
+    file_box, column_box = st.columns([3, 1])
+    label = "Your own prompts: TXT with one a line, CSV, JSON or JSONL"
+    file_box.file_uploader(label, key=upload, on_change=remember, max_upload_size=LARGEST_FILE >> 20)
+    if not state.get(stored):
+        note(f"Using the built-in set of {len(BUILT_IN)}: facts, lists, code, stories, few-shot and other languages.")
+        return list(BUILT_IN)
+    content, name = state[stored]
+    column = column_box.text_input("Column", placeholder="Found by name", **kept(f"{key}_column"))
+    if not state.get(upload):
+        column_box.button("Use the built-in set", on_click=lambda: state.pop(stored))
+    with reporting():
+        prompts = parse_prompts(content, name, column)
+        note(f"Using {count(len(prompts), 'prompt')} from {name}.")
+        return prompts
+    return None
+
+
+def _work(job: Job, tasks: Sequence[Task]) -> None:
+    for choice, survey, run in tasks:
+        try:
+            with job.model(choice) as model:
+                run(model, job)
+        except InspectorError as error:
+            survey.problem = str(error)

@@ -1,0 +1,44 @@
+import streamlit as st
+
+from inspector.ui import shell
+from inspector.ui.compare import inputs, prompt_set, single
+from inspector.ui.jobs import follow
+from inspector.ui.markup import reporting
+from inspector.ui.pickers import kept
+from inspector.ui.surveys import prompt_set_input
+
+shell.enter(__file__)
+inputs.prepare()
+
+with reporting():
+    mode = st.segmented_control(
+        "Compare on", inputs.MODES, required=True, label_visibility="collapsed", **kept("cmp_mode")
+    )
+    with st.sidebar:
+        entrants = inputs.entrants()
+        brakes = inputs.brakes()
+        if mode == inputs.ONE_PROMPT:
+            single.saved_traces()
+
+    if mode == inputs.PROMPT_SET:
+        prompts, answer = prompt_set_input("cmp_set"), None
+        pressed = st.button("Run", type="primary", icon=":material/play_arrow:", disabled=not prompts)
+    else:
+        prompts, answer, pressed = inputs.one_prompt(with_answer=mode == inputs.ANSWER)
+    if pressed and prompts:
+        inputs.start(mode, entrants, prompts, answer, brakes.max_tokens)
+
+    run = st.session_state.get(f"cmp_run_{mode}")
+    with st.container():
+        if run is None:
+            st.write(inputs.HINTS[mode])
+        elif not follow(run.job):
+            run.show_problems()
+
+    surveys = run.surveys if run else []
+    if mode == inputs.ONE_PROMPT:
+        single.generated(surveys, brakes)
+    elif mode == inputs.ANSWER:
+        single.scored(surveys)
+    else:
+        prompt_set.results(surveys, brakes)
