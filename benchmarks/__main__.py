@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-SUITES = ("tracing", "batches", "replay", "tokenizing", "commands", "pages")
+SUITES = ("tracing", "batches", "replay", "tokenizing", "auditing", "commands", "pages")
 
 
 def processor() -> str:

@@ -26,7 +26,9 @@ from inspector.core.trace_file import open_trace
 from inspector.core.verdict import verdict
 
 if TYPE_CHECKING:
+    from inspector.analysis.auditing.audit import audit
     from inspector.analysis.tokenizers.comparison import compare_tokenizers
+    from inspector.checks import check
     from inspector.comparing import compare
     from inspector.model import Model, load
 
@@ -38,6 +40,8 @@ __all__ = [
     "Reason",
     "Step",
     "Trace",
+    "audit",
+    "check",
     "compare",
     "compare_engines",
     "compare_tokenizers",
@@ -54,6 +58,8 @@ __all__ = [
 _IMPORTED_ON_USE = {
     "Model": "inspector.model",
     "load": "inspector.model",
+    "check": "inspector.checks",
+    "audit": "inspector.analysis.auditing.audit",
     "compare": "inspector.comparing",
     "compare_tokenizers": "inspector.analysis.tokenizers.comparison",
 }

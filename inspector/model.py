@@ -11,6 +11,7 @@ from inspector.analysis.survey import Survey
 from inspector.backends.checkpoint import read_checkpoint
 from inspector.backends.local import LocalBackend
 from inspector.backends.placement import place
+from inspector.backends.weights import load_weights
 from inspector.core.errors import InspectorError, check_whole
 from inspector.core.progress import Progress, silent
 from inspector.core.recording import Recording
@@ -33,7 +34,8 @@ def load(
 ) -> "Model":
     """Load a text generation model, or a PEFT adapter with its base, by Hugging Face name or folder."""
     checkpoint = read_checkpoint(name, revision, tokenizer, progress)
-    return Model(LocalBackend(checkpoint, place(checkpoint, dtype, device), progress))
+    placement = place(checkpoint, dtype, device)
+    return Model(LocalBackend(checkpoint, placement, load_weights(checkpoint, placement, progress)))
 
 
 class Model(Starter):

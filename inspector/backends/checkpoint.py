@@ -9,10 +9,10 @@ from transformers import AutoConfig, GenerationConfig
 from transformers.models.auto import modeling_auto
 
 from inspector.core.errors import InspectorError, gist
-from inspector.core.model_info import WELL_KNOWN_STOPS, ModelInfo, Source
+from inspector.core.model_info import ModelInfo, Source
 from inspector.core.progress import Progress
-from inspector.core.settings import several
-from inspector.tokenizing.model_files import ModelFiles, Name, locate
+from inspector.tokenizing.model_files import ModelFiles, Name, base_of, locate
+from inspector.tokenizing.stop_sources import stop_sources
 from inspector.tokenizing.swap import check_lined_up
 from inspector.tokenizing.turn_end import turn_end_ids
 from inspector.tokenizing.vocabulary import Vocabulary
@@ -37,10 +37,6 @@ class Checkpoint:
     vocabulary: Vocabulary
     swapped_tokenizer: str | None = None
 
-    @property
-    def is_adapter(self) -> bool:
-        return self.files.has("adapter_config.json")
-
     def describe(self, vocab_size: int, dtype: str, device: str) -> ModelInfo:
         tokenizer, text_config = self.vocabulary.tokenizer, self.config.get_text_config(decoder=True)
         sizes = (getattr(text_config, name, None) for name in _CONTEXT_FIELDS)
@@ -62,36 +58,20 @@ class Checkpoint:
         )
 
     def _stop_sources(self, vocab_size: int) -> dict[Source, tuple[int, ...]]:
-        vocabulary = self.vocabulary
-        has_file = self.files.has("generation_config.json") or self.base.has("generation_config.json")
-        in_config = getattr(self.config, "eos_token_id", None)
-        in_text_config = getattr(self.config.get_text_config(decoder=True), "eos_token_id", None)
-        named: dict[Source, Any] = {
-            "default": (vocabulary.tokenizer if self.swapped_tokenizer else self.generation).eos_token_id,
-            "generation_config": self.generation.eos_token_id if has_file else None,
-            "config": in_text_config if in_config is None else in_config,
-            "tokenizer": vocabulary.tokenizer.eos_token_id,
-            "template": turn_end_ids(vocabulary),
-            "well_known": [vocabulary.id_of(spelling) for spelling in WELL_KNOWN_STOPS],
-        }
-        return {
-            source: tuple(dict.fromkeys(n for n in several(ids) if isinstance(n, int) and 0 <= n < vocab_size))
-            for source, ids in named.items()
-        }
+        vocabulary, config = self.vocabulary, self.base.read_json("config.json")
+        generation, eos = _generation_settings(self.files, self.base), vocabulary.tokenizer.eos_token_id
+        sources = stop_sources(config, generation, eos, turn_end_ids(vocabulary), vocabulary.id_of)
+        if self.swapped_tokenizer:
+            sources["default"] = sources["tokenizer"]
+        return {source: tuple(n for n in ids if 0 <= n < vocab_size) for source, ids in sources.items()}
 
 
 def read_checkpoint(name: Name, revision: str | None, tokenizer: Name | None, progress: Progress) -> Checkpoint:
-    files = base = locate(name, revision, progress)
-    adapter = files.read_json("adapter_config.json")
-    if adapter is not None and not files.has("config.json"):
-        if not adapter.get("base_model_name_or_path"):
-            raise InspectorError(f"The adapter {files.name} does not name its base_model_name_or_path.")
-        base = locate(adapter["base_model_name_or_path"], adapter.get("revision"), progress)
+    files = locate(name, revision, progress)
+    base = base_of(files, progress)
     config = _read_config(base)
     model_class = _generating_class(base, config)
-    settings = files.read_json("generation_config.json")
-    if settings is None:
-        settings = base.read_json("generation_config.json")
+    settings = _generation_settings(files, base)
     try:
         if settings is None:
             generation = GenerationConfig.from_model_config(base.read_json("config.json"))
@@ -106,6 +86,10 @@ def read_checkpoint(name: Name, revision: str | None, tokenizer: Name | None, pr
     return Checkpoint(
         files, base, config, generation, model_class, vocabulary, None if tokenizer is None else str(tokenizer)
     )
+
+
+def _generation_settings(files: ModelFiles, base: ModelFiles) -> dict[str, Any] | None:
+    return (files if files.has("generation_config.json") else base).read_json("generation_config.json")
 
 
 def _read_config(files: ModelFiles) -> Any:

@@ -4,6 +4,7 @@ import copy
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,10 +17,9 @@ from inspector.backends.placement import Placement
 from inspector.backends.prepack import prepack
 from inspector.backends.sampler import Choice, Sampler
 from inspector.backends.scoring import record_steps
-from inspector.backends.weights import load_weights
 from inspector.core.errors import InspectorError, gist
-from inspector.core.progress import Progress
 from inspector.core.recording import Recording
+from inspector.core.stream import shared_length
 
 _SCORED_AT_ONCE = 512
 _ROWS_IN_CPU_CACHE = 8
@@ -30,10 +30,10 @@ _KEPT_CACHE_BYTES = 512 * 2**20
 class LocalBackend:
     """Safe to share: callers take turns step by step, and no state of one run reaches another."""
 
-    def __init__(self, checkpoint: Checkpoint, placement: Placement, progress: Progress) -> None:
+    def __init__(self, checkpoint: Checkpoint, placement: Placement, network: Any) -> None:
         self.placement = placement
         self.vocabulary = checkpoint.vocabulary
-        self.network = load_weights(checkpoint, placement, progress)
+        self.network = network
         text_config = self.network.config.get_text_config(decoder=True)
         self.info = checkpoint.describe(text_config.vocab_size, placement.dtype, str(placement.device))
         self.prepacked = prepack(self.network)
@@ -130,10 +130,10 @@ class LocalBackend:
         usable = [kept for kept in self._kept if wanted and kept.prompts == [prompt]]
         if not usable:
             return None
-        decoder = max(usable, key=lambda kept: _shared_length(kept.generated, wanted))
+        decoder = max(usable, key=lambda kept: shared_length(kept.generated, wanted))
         if decoder.generated != wanted[:-1] and not decoder.can_rewind():
             return None
-        shared = _shared_length(decoder.generated, wanted[:-1])
+        shared = shared_length(decoder.generated, wanted[:-1])
         self._kept.remove(decoder)
         decoder.rewind(shared)
         return decoder, decoder.feed([wanted[shared:]])[:, -1]
@@ -161,7 +161,3 @@ def _running(rows: list[Recording]) -> list[int]:
     unfinished = [index for index, row in enumerate(rows) if not row.done]
     count = len(unfinished)
     return [unfinished.pop() if rows[index].done else index for index in range(count)]
-
-
-def _shared_length(a: list[int], b: list[int]) -> int:
-    return next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

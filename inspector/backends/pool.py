@@ -12,6 +12,7 @@ import torch
 from inspector.backends.checkpoint import read_checkpoint
 from inspector.backends.local import LocalBackend
 from inspector.backends.placement import Placement, memory_budget, place
+from inspector.backends.weights import load_weights
 from inspector.core.errors import InspectorError
 from inspector.core.model_info import ModelChoice, ModelInfo
 from inspector.core.progress import Progress
@@ -62,7 +63,7 @@ class Pool:
                 else:
                     placement = place(checkpoint, dtype, device)
                     self._make_room(name, placement)
-                    backend = LocalBackend(checkpoint, placement, progress)
+                    backend = LocalBackend(checkpoint, placement, load_weights(checkpoint, placement, progress))
                 with self._state:
                     self._loaded[key] = backend
             return self._loaded[key]

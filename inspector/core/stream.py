@@ -80,3 +80,9 @@ class Stream:
         partial = self.tokens[last].bytes[: position - self.plain.edges[last]]
         whole = [token for token in self.tokens[:last] if not token.special]
         return [*whole, replace(self.tokens[last], bytes=partial)]
+
+
+def shared_length(a: list[int], b: list[int]) -> int:
+    """How many ids two sequences start with in common."""
+    shorter = min(len(a), len(b))
+    return shorter if a[:shorter] == b[:shorter] else next(n for n in range(shorter) if a[n] != b[n])

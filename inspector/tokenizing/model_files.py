@@ -79,6 +79,16 @@ def locate(name: Name, revision: str | None = None, progress: Progress = silent)
     return ModelFiles(name, folder, folder.name, remote)
 
 
+def base_of(files: ModelFiles, progress: Progress = silent) -> ModelFiles:
+    """The base model of a PEFT adapter; for any other model, itself."""
+    adapter = files.read_json("adapter_config.json")
+    if adapter is None or files.has("config.json"):
+        return files
+    if not adapter.get("base_model_name_or_path"):
+        raise InspectorError(f"The adapter {files.name} does not name its base_model_name_or_path.")
+    return locate(adapter["base_model_name_or_path"], adapter.get("revision"), progress)
+
+
 def models_on_disk() -> list[str]:
     """Hub models whose weights are cached and that look like text generators."""
     names = set()

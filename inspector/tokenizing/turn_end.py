@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 
+from inspector.core.model_info import WELL_KNOWN_STOPS
 from inspector.core.trace import Message
 from inspector.tokenizing.vocabulary import Vocabulary
 
@@ -42,5 +43,6 @@ def turn_end_ids(vocabulary: Vocabulary) -> tuple[int, ...]:
     if not tokenizer.chat_template:
         return ()
     ids = {tokenizer.convert_ids_to_tokens(token_id): token_id for token_id in vocabulary.special_ids}
+    ids |= {spelling: n for spelling in WELL_KNOWN_STOPS if (n := vocabulary.id_of(spelling)) is not None}
     spellings = turn_end_spellings(lambda chat: tokenizer.apply_chat_template(chat, tokenize=False), ids)
     return tuple(ids[spelling] for spelling in spellings)

@@ -51,6 +51,14 @@ class Vocabulary:
         with self._lock:
             return list(self.tokenizer.encode(text, add_special_tokens=add_special_tokens, verbose=False))
 
+    def encode_many(self, texts: list[str], add_special_tokens: bool) -> list[list[int]]:
+        """On every core, and without the offsets and masks that transformers would also build."""
+        if not getattr(self.tokenizer, "is_fast", False):
+            return [self.encode(text, add_special_tokens) for text in texts]
+        with self._lock:
+            encodings = self.tokenizer.backend_tokenizer.encode_batch_fast(texts, add_special_tokens=add_special_tokens)
+        return [encoding.ids for encoding in encodings]
+
     def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         """Without special tokens. Offsets count characters."""
         if not getattr(self.tokenizer, "is_fast", False):

@@ -1,0 +1,187 @@
+"""What a trainer makes of a row: its tokens, its labels, and the fate of the token that should end it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from inspector.analysis.auditing.recipe import Recipe
+from inspector.analysis.auditing.shapes import Row
+from inspector.analysis.spellings import STOP_LOOKALIKE
+from inspector.core.errors import InspectorError, check_text, gist
+from inspector.core.settings import LONGEST_PROMPT
+from inspector.core.stream import shared_length
+from inspector.core.trace import Message
+from inspector.tokenizing.turn_end import turn_end_ids
+from inspector.tokenizing.vocabulary import Vocabulary
+
+Status = Literal["ok", "missing", "truncated", "masked"]
+IGNORED = -100
+
+
+@dataclass(slots=True)
+class Example:
+    ids: list[int]
+    """Before truncation."""
+    status: Status
+    needed_length: int
+    """The smallest maximum length that keeps its stop token, or would if it had one."""
+    doubled: bool
+    foreign: str | None
+    """Another model's stop token, typed as text."""
+    learned_from: int
+    assistant_mask: Sequence[int] | None
+    pad_id: int | None
+    kept_start: int
+    kept_end: int
+    """How many tokens truncation keeps at each end."""
+
+    def is_learned(self, position: int) -> bool:
+        in_reply = self.assistant_mask is None or self.assistant_mask[position]
+        return position >= self.learned_from and bool(in_reply) and self.ids[position] != self.pad_id
+
+    @property
+    def kept(self) -> list[int]:
+        """The positions that survive truncation."""
+        return [*range(self.kept_start), *range(len(self.ids) - self.kept_end, len(self.ids))]
+
+    @property
+    def labels(self) -> list[int]:
+        return [self.ids[position] if self.is_learned(position) else IGNORED for position in self.kept]
+
+
+class Labeller:
+    def __init__(self, vocabulary: Vocabulary, recipe: Recipe) -> None:
+        self._vocabulary, self._recipe = vocabulary, recipe
+        self._tokenizer = tokenizer = vocabulary.tokenizer
+        self._eos, self._bos = tokenizer.eos_token, tokenizer.bos_token
+        self._text_stops = {tokenizer.eos_token_id}
+        self._chat_stops = set(turn_end_ids(vocabulary)) or self._text_stops
+        pad_id = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
+        self._pad_id = pad_id if recipe.mask_pad_id else None
+        bare, dressed = vocabulary.encode("a"), vocabulary.encode("a", add_special_tokens=True)
+        self._closing = len(dressed) - dressed.index(bare[0]) - len(bare) if recipe.bare_tokenizer and bare else 0
+        self._marks_replies = bool(re.search(r"\{%-?\s*generation\s*-?%\}", str(tokenizer.chat_template)))
+
+    def label(self, rows: list[Row]) -> list[Example | InspectorError]:
+        """Rendering and encoding many rows in one call is what makes an audit fast."""
+        try:
+            texts = self._render(rows)
+        except InspectorError as error:
+            if len(rows) == 1:
+                return [error]
+            return self.label(rows[: len(rows) // 2]) + self.label(rows[len(rows) // 2 :])
+        encoded = self._encode(rows, texts)
+        prompted = [row for row in rows if row.prompt and self._recipe.mask_prompt]
+        prompts = iter(self._encode(prompted, [self._prompt_text(row) for row in prompted]))
+        examples: list[Example | InspectorError] = []
+        for row, text, ids in zip(rows, texts, encoded, strict=True):
+            learned_from = shared_length(next(prompts), ids) if row.prompt and self._recipe.mask_prompt else 0
+            try:
+                examples.append(self._example(row, text, ids, learned_from))
+            except InspectorError as error:
+                examples.append(error)
+        return examples
+
+    def _render(self, rows: list[Row]) -> list[str]:
+        plain = [row.whole for row in rows if isinstance(row.whole, list) and not row.template_args]
+        rendered, texts = iter(self._template(plain, {}) if plain else ()), []
+        for _, whole, options in rows:
+            if isinstance(whole, list):
+                text = self._template(whole, options) if options else next(rendered)
+            else:
+                text = (
+                    whole + self._eos
+                    if self._recipe.append_eos and self._eos and not whole.endswith(self._eos)
+                    else whole
+                )
+            check_text("It", text, LONGEST_PROMPT)
+            texts.append(text)
+        return texts
+
+    def _prompt_text(self, row: Row) -> str:
+        if isinstance(row.prompt, str):
+            return row.prompt
+        return str(self._template(row.prompt, row.template_args | {"add_generation_prompt": True}))
+
+    def _template(self, chats: Any, options: dict[str, Any]) -> Any:
+        try:
+            return self._tokenizer.apply_chat_template(chats, **{"tokenize": False} | options)
+        except Exception as error:  # a template can raise anything
+            raise InspectorError(f"The chat template refused it: {gist(error)}") from error
+
+    def _encode(self, rows: list[Row], texts: list[str]) -> list[list[int]]:
+        """A chat has its special tokens already, and TRL adds none to text that starts with BOS."""
+        skips_bos = self._bos and not self._recipe.bare_tokenizer
+        dressed = [
+            type(row.whole) is str and not (skips_bos and text.startswith(self._bos))
+            for row, text in zip(rows, texts, strict=True)
+        ]
+        batches = {
+            flag: iter(
+                self._vocabulary.encode_many([it for it, own in zip(texts, dressed, strict=True) if own == flag], flag)
+            )
+            for flag in set(dressed)
+        }
+        return [next(batches[flag]) for flag in dressed]
+
+    def _example(self, row: Row, text: str, ids: list[int], learned_from: int) -> Example:
+        limit, reply_end = self._recipe.max_length, len(ids)
+        chat = row.whole if isinstance(row.whole, list) else None
+        if chat and chat[-1]["role"] != "assistant":
+            last = max(n for n, message in enumerate(chat) if message["role"] == "assistant")
+            reply_end = self._length_of(chat[: last + 1], row, ids)
+        stops = self._closing_stops(ids, reply_end, self._chat_stops if chat else self._text_stops)
+        closing = 0 if chat or len(ids) <= limit else self._closing
+        example = Example(
+            ids=ids,
+            status="ok",
+            needed_length=(stops[0] if stops else reply_end) + 1,
+            doubled=len(stops) > 1 and ids[stops[0]] == ids[stops[1]],
+            foreign=self._foreign(text),
+            learned_from=learned_from,
+            assistant_mask=self._assistant_mask(chat, row, ids) if chat and self._recipe.assistant_only else None,
+            pad_id=self._pad_id,
+            kept_start=min(len(ids), limit) - closing,
+            kept_end=closing,
+        )
+        if example.needed_length > limit:
+            example.status = "truncated"
+        elif not stops:
+            example.status = "missing"
+        elif not example.is_learned(stops[0]):
+            example.status = "masked"
+        return example
+
+    def _closing_stops(self, ids: list[int], end: int, stop_ids: set[int]) -> list[int]:
+        """The positions of the stop tokens that follow the last of the reply's text."""
+        positions = []
+        for position in range(end - 1, 0, -1):
+            if ids[position] in stop_ids:
+                positions.append(position)
+            elif (not (token := self._vocabulary.token(ids[position])).special and token.bytes.strip()) or (
+                positions and token.special
+            ):
+                break
+        return positions[::-1]
+
+    def _foreign(self, text: str) -> str | None:
+        for spelling in set(STOP_LOOKALIKE.findall(text)):
+            if self._vocabulary.id_of(spelling) is None and not (spelling == "</s>" and "<s>" in text[1:]):
+                return str(spelling)
+        return None
+
+    def _assistant_mask(self, chat: list[Message], row: Row, ids: list[int]) -> Sequence[int]:
+        if self._marks_replies:
+            options = {"tokenize": True, "return_dict": True, "return_assistant_tokens_mask": True}
+            return list(self._template(chat, row.template_args | options)["assistant_masks"])
+        # Unmarked, a reply runs from the end of its generation prompt to the end of its turn.
+        mask = [0] * len(ids)
+        for number in (n for n, message in enumerate(chat) if n and message["role"] == "assistant"):
+            start = self._length_of(chat[:number], row, ids, add_generation_prompt=True)
+            end = self._length_of(chat[: number + 1], row, ids)
+            mask[start:end] = [1] * len(mask[start:end])
+        return mask
+
+    def _length_of(self, turns: list[Message], row: Row, ids: list[int], **options: bool) -> int:
+        return shared_length(self._vocabulary.encode(self._template(turns, row.template_args | options)), ids)

@@ -1,0 +1,128 @@
+import json
+from functools import cache
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import inspector
+from inspector import InspectorError
+from inspector.analysis.auditing.reading import DataFile
+from inspector.tokenizing.model_files import locate
+from inspector.tokenizing.vocabulary import Vocabulary
+from tests.helpers import GPT2, INSTRUCT, SHARED
+
+
+@cache
+def vocabulary(name):
+    return Vocabulary.load(locate(name))
+
+
+def audited(rows, name=GPT2, max_length=64, **options):
+    content = "\n".join(row if isinstance(row, str) else json.dumps(row) for row in rows).encode(
+        errors="surrogateescape"
+    )
+    return inspector.audit(DataFile("data.jsonl", content), vocabulary(name), max_length, **options)
+
+
+def chat(*contents):
+    return {"messages": [{"role": ("user", "assistant")[n % 2], "content": it} for n, it in enumerate(contents)]}
+
+
+def statuses(result):
+    return {status: rows for status, rows in result.counts.items() if rows}
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, {"ok": 2, "truncated": 1}),
+        ({"preset": "collator"}, {"missing": 1, "masked": 1, "truncated": 1}),
+        ({"preset": "collator", "append_eos": True}, {"masked": 2, "truncated": 1}),
+        ({"append_eos": False}, {"ok": 1, "missing": 1, "truncated": 1}),
+    ],
+)
+def test_why_the_stop_token_misses_the_loss(options, expected):
+    result = audited([{"text": "a b c"}, {"text": "a b<|endoftext|>"}, {"text": "a b c d"}], max_length=4, **options)
+    assert (statuses(result), result.length_for_99) == (expected, 5)
+
+
+def test_a_chat_is_judged_by_its_last_reply():
+    rows = [chat("Hi", "Yo"), chat("Hi", "Yo", "Bye " * 99)]
+    assert statuses(audited(rows, INSTRUCT, assistant_only=True)) == {"ok": 2}
+    assert statuses(audited(rows, INSTRUCT, preset="collator")) == {"masked": 2}
+    exact = audited(rows[:1], INSTRUCT).length_for_99
+    assert [statuses(audited(rows[:1], INSTRUCT, n)) for n in (exact - 1, exact)] == [{"truncated": 1}, {"ok": 1}]
+
+
+def test_doubled_and_foreign_stop_tokens():
+    result = audited(
+        [chat("a", "b<|im_end|>"), chat("a", "b<|eot_id|>"), chat("a", "<s>old</s> new"), chat("a", "")], INSTRUCT
+    )
+    assert [(it.code, it.evidence) for it in result.findings] == [
+        ("eos_doubled", "See line 1."),
+        ("foreign_stop_spelling", "See line 2."),
+    ]
+
+
+def test_bad_rows_are_listed_and_the_rest_audited():
+    rows = ["{oops", chat("a", "b"), "", "[1]", chat("a"), {"messages": [{"role": "assistant", "content": 3}]}]
+    result = audited([*rows, '{"messages": [{"role": "assistant", "content": "\udce9"}]}', chat("c", "d")], INSTRUCT)
+    assert (statuses(result), list(result.bad_rows)) == ({"ok": 2}, [f"line {n}" for n in (1, 4, 5, 6, 7)])
+    assert result.example(6)[0] == "line 8"
+
+
+def test_every_file_type_gives_the_same_labels(tmp_path):
+    table = pd.DataFrame({"Question": ["Café; or,\nnot?", "b"], "Answer": [" 007", " d"]})
+    table.to_parquet(tmp_path / "a.parquet")
+    table.to_csv(tmp_path / "a.csv", sep=";", encoding="cp1252")
+    table.to_json(tmp_path / "a.json", orient="records")
+    (tmp_path / "a.JSONL").write_text(table.to_json(orient="records", lines=True), encoding="utf-16")
+    columns = {"prompt": "question", "completion": "ANSWER"}
+    labels = [
+        inspector.audit(path, vocabulary(GPT2), columns=columns).example(0)[1].labels for path in tmp_path.iterdir()
+    ]
+    assert (
+        labels
+        == [[-100] * len(vocabulary(GPT2).encode(table.Question[0])) + [*vocabulary(GPT2).encode(" 007"), 50256]] * 4
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "cause"),
+    [
+        ([{"foo": 1}], {}, "It has foo, and not messages"),
+        ([chat("a", "b")], {}, "no chat template"),
+        ([], {}, "no rows"),
+        ([{"text": ""}], {}, "no usable rows. Line 1"),
+        ([{"text": "a"}], {"columns": {"prompt": "text"}}, "Choose a column"),
+        ([{"text": "a"}], {"preset": "nope"}, "no preset"),
+        ([{"text": "a"}], {"max_length": 0}, "maximum length must be"),
+    ],
+)
+def test_bad_input_is_named(rows, options, cause):
+    with pytest.raises(InspectorError, match=cause):
+        audited(rows, **options)
+
+
+KEYS = st.sampled_from(["messages", "role", "content", "from", "value", "prompt", "completion", "tools", "text"])
+JUNK = st.recursive(
+    st.sampled_from([None, 1, "", "a", "user", "assistant", True]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+)
+
+
+@given(st.sampled_from([chat("a", "b"), {"prompt": "a", "completion": "b"}]), KEYS, JUNK)
+def test_a_damaged_row_never_stops_the_audit(sound, key, junk):
+    result = audited([sound, sound | {key: junk}], INSTRUCT, assistant_only=True)
+    assert result.rows + len(result.bad_rows) == 2
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="no real data sets")
+@pytest.mark.parametrize(
+    ("file", "shape", "rows"), [("alpaca.json", "Alpaca", 100), ("sharegpt-tools.json", "ShareGPT", 20)]
+)
+def test_real_files(file, shape, rows):
+    result = inspector.audit(SHARED / "datasets" / file, vocabulary(INSTRUCT), 8192)
+    assert (result.shape.name, statuses(result)) == (shape, {"ok": rows})
