@@ -5,7 +5,7 @@ import sys
 import typer
 from rich.text import Text
 
-from inspector.cli import dashboard, surveys, tokenize, tracing
+from inspector.cli import checks, dashboard, surveys, tokenize, tracing
 from inspector.cli.terminal import errors
 from inspector.core.errors import InspectorError
 from inspector.core.wording import inert
@@ -21,6 +21,8 @@ app.command()(tracing.branch)
 app.command()(surveys.compare)
 app.command()(surveys.forecast)
 app.command()(tokenize.tokenize)
+app.command()(checks.check)
+app.command()(checks.audit)
 
 
 def main(arguments: list[str] | None = None) -> None:

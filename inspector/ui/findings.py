@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import streamlit as st
 
 from inspector.analysis.finding import Finding, Fix
-from inspector.ui.markup import safe
+from inspector.core.rules import Reason
+from inspector.ui.markup import headline, safe
 
 
 def finding_cards(
@@ -35,6 +36,12 @@ def worst_finding(findings: Sequence[Finding]) -> None:
         if faults:
             more = f" And {len(faults) - 1} more, under Findings." * (len(faults) > 1)
             st.html(f'<div class="si-finding">{_badge(faults[0])}{safe(faults[0].title)}{more}</div>')
+
+
+def outcome_headline(findings: Sequence[Finding], sentence: str, detail: str) -> None:
+    """An error means that a limit will be what ends the output, and its icon says so."""
+    has_error = any(finding.severity == "error" for finding in findings)
+    headline(Reason.MAX_TOKENS if has_error else Reason.STOP_TOKEN, sentence, detail)
 
 
 def _badge(finding: Finding) -> str:

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
@@ -12,7 +12,7 @@ from inspector.core.errors import InspectorError, gist
 from inspector.core.model_info import ModelChoice
 from inspector.core.recording import Recording
 from inspector.core.wording import count
-from inspector.ui.markup import note
+from inspector.ui.markup import alert, note
 from inspector.ui.resources import model_pool
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class Job:
         self.activity = "Starting"
         self.share: float | None = None
         self.problem: str | None = None
+        self.result: Any = None
         self.cancelled = False
         self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
         self._thread.start()
@@ -76,6 +77,23 @@ class Job:
         except Exception as error:
             logging.getLogger(__name__).exception("A job failed")
             self.problem = f"Something unexpected went wrong: {gist(error)}. The server's log has the details."
+
+
+def start_job(key: str, work: Callable[[Job], None]) -> Job:
+    """In place of the visitor's earlier job of this kind."""
+    if earlier := st.session_state.get(key):
+        earlier.cancel()
+    job = st.session_state[key] = Job(work)
+    return job
+
+
+def outcome(job: Job) -> Any:
+    """The job's result once it is over. Until then its progress is shown, and afterwards its problem."""
+    if follow(job):
+        return None
+    if job.problem:
+        alert(job.problem)
+    return job.result
 
 
 def follow(job: Job) -> bool:

@@ -17,6 +17,7 @@ SUGGESTED_MODELS = (
     "openai-community/gpt2",
     "google/flan-t5-small",
 )
+DOWNLOAD: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}
 _COMMON_STOPS = (r"\n", r"\n\n", ".")
 _SLIDER_SPAN = 256
 
@@ -24,6 +25,19 @@ _SLIDER_SPAN = 256
 def kept(key: str) -> dict[str, Any]:
     """Widget arguments that keep its value when the visitor goes to another page."""
     return {"key": key, "persist_state": "session"}
+
+
+def kept_upload(key: str, label: str, largest: int | None = None) -> tuple[str, bytes] | None:
+    """A file's name and content. An uploader by itself forgets its file when the visitor leaves the page."""
+    state, widget = st.session_state, f"{key}_upload"
+
+    def remember() -> None:
+        state[key] = state[widget] and (state[widget].name, state[widget].getvalue())
+
+    st.file_uploader(label, key=widget, on_change=remember, max_upload_size=largest and largest >> 20)
+    if state.get(key) and not state.get(widget):
+        st.button("Forget the file uploaded earlier", on_click=lambda: state.pop(key))
+    return state.get(key) or None
 
 
 def set_defaults(defaults: dict[str, Any]) -> None:

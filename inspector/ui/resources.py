@@ -1,10 +1,8 @@
 """What all visitors share: loaded models and tokenizers."""
 
 import threading
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
-
-import streamlit as st
 
 from inspector.tokenizing.model_files import last_changed, locate
 
@@ -37,7 +35,7 @@ def _pool() -> "Pool":
     return Pool()
 
 
-@st.cache_resource(max_entries=16, show_spinner="Loading a tokenizer")
+@lru_cache(maxsize=16)
 def _vocabulary(name: str, changed: int) -> "Vocabulary":
     model_pool()
     from inspector.tokenizing.vocabulary import Vocabulary

@@ -14,6 +14,8 @@ _PAGES = {
     "compare": ("Compare", ":material/compare_arrows:", "compare"),
     "forecast": ("Forecast", ":material/ssid_chart:", "forecast"),
     "tokenizers": ("Tokenizers", ":material/content_cut:", "tokenizers"),
+    "check": ("Check model", ":material/fact_check:", "check"),
+    "training": ("Training data", ":material/dataset:", "training"),
 }
 _HANDED = "handed_trace"
 _ROUTED = "routed_by_app"

@@ -13,7 +13,7 @@ from inspector.core.trace import PromptInput
 from inspector.core.wording import count
 from inspector.ui.jobs import Job
 from inspector.ui.markup import alert, note, reporting
-from inspector.ui.pickers import kept
+from inspector.ui.pickers import kept, kept_upload
 
 if TYPE_CHECKING:
     from inspector.model import Model
@@ -48,21 +48,14 @@ def start_run(key: str, tasks: Sequence[Task]) -> None:
 
 def prompt_set_input(key: str) -> list[PromptInput] | None:
     """The built-in set, or the visitor's file. None if that cannot be read."""
-    state, upload, stored = st.session_state, f"{key}_upload", f"{key}_file"
-
-    def remember() -> None:  # an uploader forgets its file when the visitor leaves the page
-        state[stored] = state[upload] and (state[upload].getvalue(), state[upload].name)
-
     file_box, column_box = st.columns([3, 1])
-    label = "Your own prompts: TXT with one a line, CSV, JSON or JSONL"
-    file_box.file_uploader(label, key=upload, on_change=remember, max_upload_size=LARGEST_FILE >> 20)
-    if not state.get(stored):
+    with file_box:
+        upload = kept_upload(f"{key}_file", "Your own prompts: TXT with one a line, CSV, JSON or JSONL", LARGEST_FILE)
+    if not upload:
         note(f"Using the built-in set of {len(BUILT_IN)}: facts, lists, code, stories, few-shot and other languages.")
         return list(BUILT_IN)
-    content, name = state[stored]
+    name, content = upload
     column = column_box.text_input("Column", placeholder="Found by name", **kept(f"{key}_column"))
-    if not state.get(upload):
-        column_box.button("Use the built-in set", on_click=lambda: state.pop(stored))
     with reporting():
         prompts = parse_prompts(content, name, column)
         note(f"Using {count(len(prompts), 'prompt')} from {name}.")

@@ -16,10 +16,11 @@ from inspector.ui.ribbon import ribbon, trace_cells
 def trace_card(
     title: str, trace: Trace, key: str, facts: str = "", findings: Sequence[Finding] = (), sentence: str = ""
 ) -> None:
+    mark = "" if sentence else icon(trace.ending.reason)
     with st.container(gap="xxsmall", key=f"card_{key}"):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.html(
-                f'<div class="si-card"><strong>{safe(title)}</strong> &ensp; {"" if sentence else icon(trace.ending.reason)} '
+                f'<div class="si-card"><strong>{safe(title)}</strong> &ensp; {mark} '
                 f'{safe(sentence or verdict(trace))} <span class="si-note">{safe(facts)}</span></div>'
             )
             if st.button("Open in Inspect", f"open_{key}", type="tertiary", icon=":material/search:"):

@@ -15,6 +15,7 @@ from inspector.core.wording import one_line
 from inspector.ui import shell
 from inspector.ui.figures import chart_text, show_chart
 from inspector.ui.markup import headline, note, reason_label, safe, table
+from inspector.ui.pickers import DOWNLOAD
 
 
 def results(surveys: Sequence[Survey], brakes: Brakes) -> None:
@@ -34,10 +35,9 @@ def results(surveys: Sequence[Survey], brakes: Brakes) -> None:
     table(["", *(result.name for result in ran)], rows)
     _grid(ran)
     with st.container(horizontal=True):
-        icon = ":material/download:"
-        st.download_button("Rows as CSV", lambda: comparison_csv(every), "comparison.csv", "text/csv", icon=icon)
+        st.download_button("Rows as CSV", lambda: comparison_csv(every), "comparison.csv", "text/csv", **DOWNLOAD)
         as_json = lambda: json.dumps(comparison_document(every))  # noqa: E731
-        st.download_button("Everything as JSON", as_json, "comparison.json", "application/json", icon=icon)
+        st.download_button("Everything as JSON", as_json, "comparison.json", "application/json", **DOWNLOAD)
 
 
 def _shares(ran: list[Behaviour], reasons: list[Reason]) -> None:

@@ -6,7 +6,7 @@ from inspector.core.trace import Trace
 from inspector.core.trace_file import trace_csv, trace_json
 from inspector.core.wording import count
 from inspector.ui.markup import note, text_block
-from inspector.ui.pickers import kept
+from inspector.ui.pickers import DOWNLOAD, kept
 from inspector.ui.ribbon import plain_cells, ribbon
 
 
@@ -28,9 +28,8 @@ def prompt_as_seen(trace: Trace) -> None:
 
 def export(trace: Trace) -> None:
     with st.container(horizontal=True):
-        icon = ":material/download:"
-        st.download_button("Trace as JSON", lambda: trace_json(trace), "trace.json", "application/json", icon=icon)
-        st.download_button("Steps as CSV", lambda: trace_csv(trace), "trace.csv", "text/csv", icon=icon)
+        st.download_button("Trace as JSON", lambda: trace_json(trace), "trace.json", "application/json", **DOWNLOAD)
+        st.download_button("Steps as CSV", lambda: trace_csv(trace), "trace.csv", "text/csv", **DOWNLOAD)
     model = trace.model
     versions = ", ".join(f"{name} {version}" for name, version in model.versions.items())
     revision = f" at {model.revision[:10]}" if model.revision else ""

@@ -25,7 +25,7 @@ def cuts_of(text: str, names: Sequence[str], brakes: Brakes) -> list[Cut]:
     before: dict[str, Encoding] = st.session_state.get("encodings", {})
     encodings = st.session_state["encodings"] = {}
     for name in names:
-        with reporting():
+        with reporting(), st.spinner("Loading a tokenizer"):
             tokenizer = builder.built(name) if name in BUILT else vocabulary(name)
             known = before.get(name)
             is_current = known and known.vocabulary is tokenizer and known.text == text

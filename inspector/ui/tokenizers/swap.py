@@ -1,25 +1,16 @@
 """One model run twice: with its own tokenizer, and with another."""
 
-from dataclasses import dataclass, field
-
 import streamlit as st
 
 from inspector.analysis.diagnosis import diagnose
 from inspector.core.model_info import ModelChoice
-from inspector.core.trace import Trace
 from inspector.core.wording import count, listed
-from inspector.ui.jobs import Job, follow
-from inspector.ui.markup import alert, note
+from inspector.ui.jobs import Job, outcome, start_job
+from inspector.ui.markup import note
 from inspector.ui.pickers import SUGGESTED_MODELS, kept, model_picker, set_defaults
 from inspector.ui.trace_card import trace_card
 
 _MAX_TOKENS = 48
-
-
-@dataclass
-class _Swap:
-    job: Job = field(init=False)
-    traces: list[Trace] = field(default_factory=list)
 
 
 def swap() -> None:
@@ -34,12 +25,8 @@ def swap() -> None:
         model_picker("swap_tokenizer", "Served with the tokenizer of")
     prompt.text_input("Prompt", **kept("swap_prompt"))
     run.button("Run", type="primary", on_click=_start)
-    current: _Swap | None = st.session_state.get("swap")
-    if current is None or follow(current.job):
-        return
-    if current.job.problem:
-        alert(current.job.problem)
-    for number, trace in enumerate(reversed(current.traces)):
+    traces = outcome(st.session_state.swap_job) if "swap_job" in st.session_state else None
+    for number, trace in enumerate(traces or ()):
         title = f"With the tokenizer of {trace.model.tokenizer}" if trace.model.tokenizer else "With its own tokenizer"
         template = "through its chat template" if trace.prompt.messages else "with no chat template"
         stops = listed(trace.token(token_id).label for token_id in trace.stop_ids)
@@ -48,17 +35,16 @@ def swap() -> None:
 
 
 def _start() -> None:
-    state, current = st.session_state, _Swap()
+    state = st.session_state
     own, prompt = ModelChoice(state.swap_model or ""), state.swap_prompt
     swapped = own._replace(tokenizer=state.swap_tokenizer or "")
 
     def work(job: Job) -> None:
+        job.result = []
         for choice in (swapped, own):  # the swap first, since it is the one that may be refused
             with job.model(choice) as model:
                 recording = model.start(prompt, max_tokens=_MAX_TOKENS)
                 job.generate(model, recording)
-                current.traces.append(recording.trace())
+                job.result.insert(0, recording.trace())
 
-    if "swap" in state:
-        state.swap.job.cancel()
-    current.job, state.swap = Job(work), current
+    start_job("swap_job", work)

@@ -1,0 +1,69 @@
+"""The Training data page's inputs, and starting an audit whenever they change."""
+
+from typing import Any
+
+import streamlit as st
+
+from inspector.analysis.auditing.example_data import EXAMPLE_FILE
+from inspector.analysis.auditing.reading import DataFile
+from inspector.analysis.auditing.recipe import PRESET_NAMES, PRESETS
+from inspector.ui.jobs import Job, start_job
+from inspector.ui.markup import note
+from inspector.ui.pickers import SUGGESTED_MODELS, kept, kept_upload, model_picker, set_defaults
+from inspector.ui.resources import vocabulary
+
+_SWITCHES = {
+    "append_eos": "Append EOS to plain text",
+    "mask_prompt": "Mask the prompt by position",
+    "mask_pad_id": "Mask every token with the pad id",
+    "assistant_only": "Learn from the assistant only",
+}
+
+
+def settings() -> dict[str, Any]:
+    state = st.session_state
+    if "audit_preset" not in state:
+        set_defaults({"audit_preset": "trl", "audit_tokenizer": SUGGESTED_MODELS[0], "audit_length": 64})
+        _follow_preset()
+    model_picker("audit_tokenizer", "Tokenizer")
+    chosen = {
+        "tokenizer": state.audit_tokenizer or "",
+        "max_length": st.number_input("Maximum length", 2, 10_000_000, step=32, **kept("audit_length")),
+        "preset": st.radio(
+            "Trainer", list(PRESETS), format_func=PRESET_NAMES.get, on_change=_follow_preset, **kept("audit_preset")
+        ),
+    }
+    chosen |= {name: st.toggle(label, **kept(f"audit_{name}")) for name, label in _SWITCHES.items()}
+    with st.expander("Choose the columns"):
+        st.caption("Fill in text, or messages, or prompt and completion. Left empty, they are found by name.")
+        columns = {
+            part: st.text_input(part, **kept(f"audit_{part}")) for part in ("text", "messages", "prompt", "completion")
+        }
+    return chosen | {"columns": {part: name for part, name in columns.items() if name.strip()}}
+
+
+def data_file() -> DataFile:
+    if upload := kept_upload("audit_file", "A fine-tuning file: JSONL, JSON, CSV or Parquet"):
+        return DataFile(*upload)
+    note("Showing a small example with the usual faults in it.")
+    return EXAMPLE_FILE
+
+
+def current_audit(file: DataFile, chosen: dict[str, Any]) -> Job:
+    def work(job: Job) -> None:
+        tokenizer = vocabulary(chosen["tokenizer"])
+        from inspector.analysis.auditing.audit import audit
+
+        options: dict[str, Any] = chosen | {"tokenizer": tokenizer}
+        job.result = audit(file, progress=job.report, **options)
+
+    if st.session_state.get("audit_request") != (file, chosen):
+        st.session_state.audit_request = (file, chosen)
+        start_job("audit_job", work).wait(0.3)
+    job: Job = st.session_state.audit_job
+    return job
+
+
+def _follow_preset() -> None:
+    recipe = PRESETS[st.session_state.audit_preset]
+    st.session_state.update({f"audit_{name}": getattr(recipe, name) for name in _SWITCHES})

@@ -1,0 +1,56 @@
+"""Fine-tuning twice while the visitor watches: with EOS in the loss, and without."""
+
+import streamlit as st
+
+from inspector.ui.figures import series_line, show_chart
+from inspector.ui.jobs import Job, job_status, start_job
+from inspector.ui.markup import alert, note
+from inspector.ui.resources import model_pool
+from inspector.ui.trace_card import trace_card
+
+_NAMES = {True: "EOS in the loss", False: "EOS masked as padding"}
+
+
+def lesson() -> None:
+    note(
+        "Trains a private copy of distilgpt2 on short sums, twice, for 12 steps each. About half a minute on two cores."
+    )
+    job: Job | None = st.session_state.get("lesson_job")
+    st.button("Fine-tune twice", on_click=_start, disabled=bool(job and not job.finished))
+    if job and not job.finished:
+        _live(job)
+    elif job:
+        if job.problem:
+            alert(job.problem)
+        _curves(job)
+        for eos_in_loss, trace in job.result.traces.items() if job.result else ():
+            trace_card(_NAMES[eos_in_loss], trace, f"lesson_{eos_in_loss}")
+
+
+@st.fragment(run_every=1)
+def _live(job: Job) -> None:
+    job_status(job)
+    _curves(job)
+
+
+def _curves(job: Job) -> None:
+    if job.result:
+        curves = enumerate(job.result.curves.items())
+        lines = [
+            {"y": list(curve), "name": _NAMES[kind], "line": series_line(index)} for index, (kind, curve) in curves
+        ]
+        probability = {"title": {"text": "EOS after an answer"}, "tickformat": ".0%", "range": [-0.05, 1.05]}
+        layout = {"xaxis": {"title": {"text": "training step"}}, "yaxis": probability, "showlegend": True}
+        show_chart(lines, layout, "lesson", 260, "EOS probability after an answer as each model trains")
+
+
+def _start() -> None:
+    start_job("lesson_job", _work)
+
+
+def _work(job: Job) -> None:
+    model_pool()
+    from inspector.checks import Lesson
+
+    job.result = Lesson()
+    job.result.run(job.report)

@@ -1,0 +1,22 @@
+import streamlit as st
+
+from inspector.ui import model_check, shell
+from inspector.ui.jobs import outcome
+from inspector.ui.pickers import SUGGESTED_MODELS, kept, model_picker, set_defaults
+
+shell.enter(__file__)
+set_defaults({"check_model": SUGGESTED_MODELS[0]})
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    model_picker("check_model", "A Hugging Face name, a folder or a GGUF file")
+    weights = st.toggle("Score the weights too", help="Downloads and loads the model.", **kept("check_weights"))
+    if st.button("Check", type="primary"):
+        model_check.start(st.session_state.check_model or "", weights)
+
+if model_check.JOB not in st.session_state:
+    st.subheader("Will this model stop at the end of its turn?", anchor=False)
+    st.write(
+        "Press **Check** to set its config, tokenizer and chat template against each other. No weights are needed."
+    )
+elif check := outcome(st.session_state[model_check.JOB]):
+    model_check.report(check)
