@@ -12,9 +12,10 @@ def click_cell(page, x, row):
     """The grid is a canvas. Its first data row lies under a header of the same height."""
     grid = page.get_by_test_id("stDataFrame")
     grid.scroll_into_view_if_needed()
-    page.wait_for_timeout(500)
-    box = grid.bounding_box()
-    page.mouse.click(box["x"] + box["width"] * x, box["y"] + 33 * (row + 1.5))
+    place = {"x": grid.bounding_box()["width"] * x, "y": 33 * (row + 1.5)}
+    grid.hover(position=place)
+    page.wait_for_timeout(1000)  # it takes no clicks until it has drawn itself
+    grid.click(position=place, delay=100)
 
 
 def test_one_prompt_then_a_finished_answer(page, dashboard, hello, tmp_path):

@@ -157,11 +157,10 @@ class Labeller:
         """The positions of the stop tokens that follow the last of the reply's text."""
         positions = []
         for position in range(end - 1, 0, -1):
-            if ids[position] in stop_ids:
+            token = self._vocabulary.token(ids[position])
+            if token.token_id in stop_ids:
                 positions.append(position)
-            elif (not (token := self._vocabulary.token(ids[position])).special and token.bytes.strip()) or (
-                positions and token.special
-            ):
+            elif positions if token.special else token.bytes.strip():  # the turn's header, or its text
                 break
         return positions[::-1]
 
