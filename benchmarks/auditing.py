@@ -3,25 +3,21 @@
 import json
 import pydoc_data.topics
 import random
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import inspector
 from benchmarks.models import INSTRUCT
-from benchmarks.timing import Result, race
+from benchmarks.timing import Result, peak_memory, race
 from inspector.tokenizing.model_files import locate
 from inspector.tokenizing.vocabulary import Vocabulary
 
 _ROWS = 100_000
-_PEAK_MEMORY = """import resource, sys, inspector
-inspector.audit(sys.argv[1], sys.argv[2])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"""
+_AUDIT = "import sys, inspector; inspector.audit(sys.argv[1], sys.argv[2])"
 
 
-def run() -> Iterator[Result | str]:
+def run() -> Iterator[Result]:
     vocabulary, rng = Vocabulary.load(locate(INSTRUCT)), random.Random(0)
     words = "".join(pydoc_data.topics.topics.values()).split()
 
@@ -40,11 +36,6 @@ def run() -> Iterator[Result | str]:
         small, large = Path(folder, "small.jsonl"), Path(folder, "large.jsonl")
         small.write_text(lines)
         large.write_text(lines * 10)
-        yield race(
-            "Audit 100,000 chat rows", lambda: inspector.audit(small, vocabulary), "row by row", row_by_row, rounds=1
-        )
-        first, second = (
-            int(subprocess.check_output([sys.executable, "-c", _PEAK_MEMORY, it, INSTRUCT])) for it in (small, large)
-        )
-        sizes = f"{second >> 10:,} MiB | 100,000 rows | {first >> 10:,} MiB"
-        yield f"| Peak memory, 1,000,000 rows | {sizes} | {first / second:.2f}× |"
+        yield race("Audit 100,000 chat rows", lambda: inspector.audit(small, vocabulary), "row by row", row_by_row)
+        usual, tenfold = (peak_memory(_AUDIT, file, INSTRUCT) for file in (small, large))
+        yield Result("Peak memory to audit 1,000,000 rows", tenfold, "100,000 rows", usual, in_bytes=True)

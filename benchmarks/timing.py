@@ -1,9 +1,13 @@
-"""Timing two ways of doing the same work."""
+"""Measuring two ways of doing the same work."""
 
+import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from statistics import median
 from typing import NamedTuple
+
+import psutil
 
 
 class Result(NamedTuple):
@@ -13,6 +17,7 @@ class Result(NamedTuple):
     baseline: float
     tokens: int | None = None
     """Given, the times are shown as tokens a second."""
+    in_bytes: bool = False
 
     def __str__(self) -> str:
         ratio = self.baseline / self.ours
@@ -21,10 +26,23 @@ class Result(NamedTuple):
             f"| {self.work} | {self._show(self.ours)} | {self.baseline_name} | {self._show(self.baseline)} | {shown} |"
         )
 
-    def _show(self, seconds: float) -> str:
+    def _show(self, amount: float) -> str:
+        if self.in_bytes:
+            return f"{amount / 2**20:,.0f} MiB"
         if self.tokens:
-            return f"{self.tokens / seconds:,.0f} tokens/s"
-        return f"{seconds:,.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+            return f"{self.tokens / amount:,.0f} tokens/s"
+        return f"{amount:,.2f} s" if amount >= 1 else f"{amount * 1000:.3g} ms"
+
+
+def peak_memory(program: str, *arguments: str | Path) -> int:
+    """The most that a fresh Python process holds, sampled from outside. `ru_maxrss` would start at its parent's."""
+    child, peak = psutil.Popen([sys.executable, "-c", program, *arguments]), 0
+    while child.poll() is None:
+        peak = max(peak, child.memory_info().rss)
+        time.sleep(0.02)
+    if child.returncode:
+        raise RuntimeError("The measured program failed.")
+    return peak
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -1,5 +1,6 @@
 """The command's entry point: which subcommands exist, and how bad input is reported."""
 
+import io
 import sys
 
 import typer
@@ -26,6 +27,8 @@ app.command()(checks.audit)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # model output may not fit the terminal's encoding
     try:
         app(arguments, prog_name="stop-inspector")
     except InspectorError as error:

@@ -81,7 +81,8 @@ def csv_records(text: str, name: str, known_columns: Collection[str]) -> Iterato
     if repeated := {column for column in columns if column in known_columns and columns.count(column) > 1}:
         raise InspectorError(f"{name} has two columns called {min(repeated)}.")
     # With one column nothing needs separating, and a spreadsheet quotes only its own locale's separator.
-    rows = _rows(text, name, separator if len(columns) > 1 else _NO_SEPARATOR, strict=True)
+    is_spaced = all(cell.startswith(" ") for cell in cells[1:]) and len(cells) > 1  # as in "id, prompt"
+    rows = _rows(text, name, separator if len(columns) > 1 else _NO_SEPARATOR, strict=True, spaced=is_spaced)
     return (_record(line, cells, columns) for line, cells in rows if line > header_line)
 
 
@@ -98,9 +99,10 @@ def _record(line: int, cells: list[str], columns: list[str]) -> Record:
     return Record(f"line {line}", dict(zip(columns, cells, strict=False)))
 
 
-def _rows(text: str, name: str, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: str, name: str, separator: str, strict: bool, spaced: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Rows that hold something, with the line on which each starts."""
-    reader, line = csv.reader(io.StringIO(text, newline=None), delimiter=separator, strict=strict), 1
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, strict=strict, skipinitialspace=spaced)
+    line = 1
     try:
         for cells in reader:
             if any(cell.strip(" " + _SEPARATORS) for cell in cells):

@@ -3,7 +3,8 @@
 import re
 import threading
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from os.path import commonprefix
 from typing import Any
 
 from transformers import AutoTokenizer
@@ -30,6 +31,7 @@ class Vocabulary:
         self.special_ids = frozenset(added | set(tokenizer.all_special_ids))
         self._lock = threading.Lock()
         self._tokens: dict[int, Token] = {}
+        self._opening_of = lru_cache(1)(self._reusable_opening)
         # Decoders treat the first token of a text apart, so each token is decoded behind another.
         self._anchor = [self._name_of(token_id) or "" for token_id in self.encode("a")[-1:]]
         self._anchor_length = len(self._decode(self._anchor))
@@ -55,9 +57,12 @@ class Vocabulary:
         """On every core, and without the offsets and masks that transformers would also build."""
         if not getattr(self.tokenizer, "is_fast", False):
             return [self.encode(text, add_special_tokens) for text in texts]
+        shared = "" if add_special_tokens else commonprefix(texts)  # noqa: RUF071 (texts, not paths)
+        cut, opening = self._opening_of(shared)
+        rests = [text[cut:] for text in texts]
         with self._lock:
-            encodings = self.tokenizer.backend_tokenizer.encode_batch_fast(texts, add_special_tokens=add_special_tokens)
-        return [encoding.ids for encoding in encodings]
+            encodings = self.tokenizer.backend_tokenizer.encode_batch_fast(rests, add_special_tokens=add_special_tokens)
+        return [opening + encoding.ids for encoding in encodings]
 
     def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         """Without special tokens. Offsets count characters."""
@@ -110,6 +115,15 @@ class Vocabulary:
             f"{quote(token)} is not a token in the vocabulary of {self.name}: it is plain text in "
             f"{count(len(pieces), 'piece')}. Use it as a stop sequence instead."
         )
+
+    def _reusable_opening(self, shared: str) -> tuple[int, list[int]]:
+        """The length and ids of a text up to its last special token: no merge crosses one."""
+        whole = self.encode(shared)
+        spellings = filter(None, map(self._name_of, self.special_ids.intersection(whole)))
+        cut = max(map(shared.rfind, spellings), default=0)
+        opening = self.encode(shared[:cut])
+        # A special token may swallow the space before it.
+        return (cut, opening) if cut > 0 and opening + self.encode(shared[cut:]) == whole else (0, [])
 
     def _name_of(self, token_id: int) -> str | None:
         name: str | None = self.tokenizer.convert_ids_to_tokens(token_id) if token_id < self.size else None

@@ -126,3 +126,14 @@ def test_a_damaged_row_never_stops_the_audit(sound, key, junk):
 def test_real_files(file, shape, rows):
     result = inspector.audit(SHARED / "datasets" / file, vocabulary(INSTRUCT), 8192)
     assert (result.shape.name, statuses(result)) == (shape, {"ok": rows})
+
+
+def test_a_list_saved_as_jsonl_and_an_empty_role():
+    assert statuses(audited([json.dumps([{"text": "a"}, {"text": "b"}], indent=1)])) == {"ok": 2}
+    result = audited([chat("Hi", "Yo"), {"messages": [{"role": "", "content": "Hi"}]}], INSTRUCT)
+    assert result.bad_rows == {"line 2": "Its message 1 has no role or no content."}
+
+
+def test_rows_keep_their_lines_across_batches():
+    rows = [{"text": "a " * (99 if n in (999, 1000, 2400) else 1)} for n in range(2500)]
+    assert [place for _, place in audited(rows).places["truncated"]] == ["line 1000", "line 1001", "line 2401"]

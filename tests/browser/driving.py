@@ -60,7 +60,7 @@ def set_number(page, label, value):
 
 
 def expect_verdict(page, text):
-    expect(page.locator(".st-key-verdict .si-headline")).to_contain_text(text)
+    expect(page.locator(".st-key-verdict .si-headline").first).to_contain_text(text)
 
 
 def open_trace(page, path):

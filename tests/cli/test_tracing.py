@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -89,3 +90,9 @@ def test_a_saved_trace_can_be_extended_and_branched(run, tmp_path):
     run("trace", INSTRUCT, "Say hello.", "--max-tokens", 4, "-o", path)
     assert "after 24 tokens" in run("extend", path, "--max-tokens", 50).out
     assert "forced stop token" in run("branch", path, "--step", 2, "--token", "<|im_end|>").out
+
+
+def test_an_ascii_terminal_gets_escapes(saved):
+    command = [sys.executable, "-c", "from inspector.cli.main import main; main()", "replay", saved]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, cwd=ROOT)
+    assert printed.startswith(rb"\u25cf The model ended its turn")

@@ -72,3 +72,13 @@ def test_a_newline_is_found_behind_the_dummy_prefix():
 def test_text_that_is_no_token_is_refused(name, token):
     with pytest.raises(InspectorError, match="not a token in the vocabulary"):
         vocabulary_of(name).find_token(token, 32_000)
+
+
+@pytest.mark.parametrize("name", [*NAMES, "FacebookAI/xlm-roberta-base"])
+def test_a_shared_opening_changes_no_token(name):
+    vocabulary, rng = vocabulary_of(name), random.Random(0)
+    pieces = [*vocabulary.tokenizer.all_special_tokens[:7], " ", "\n", "ab", " cd", "<", "é"]
+    for _ in range(200):
+        opening = "".join(rng.choices(pieces, k=4))
+        texts = [opening + "".join(rng.choices(pieces, k=3)) for _ in range(3)]
+        assert vocabulary.encode_many(texts, False) == [vocabulary.encode(text) for text in texts]

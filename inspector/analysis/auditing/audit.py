@@ -1,9 +1,11 @@
 """The audit: every row through a trainer's steps, and what that means for learning to stop."""
 
+import gc
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain, islice, pairwise
 from os import PathLike
 from typing import Any, get_args
 
@@ -129,9 +131,12 @@ class Audit:
             if len(self.bad_rows) < _LISTED_ROWS:
                 self.bad_rows[place] = str(outcome)
         else:
-            kinds = [outcome.status, *["doubled"] * outcome.doubled, *["foreign"] * bool(outcome.foreign)]
+            kinds = [outcome.status]
             self.lengths[outcome.needed_length] += 1
+            if outcome.doubled:
+                kinds.append("doubled")
             if outcome.foreign:
+                kinds.append("foreign")
                 self.foreign.add(outcome.foreign)
         for kind in kinds:
             self.tallies[kind] += 1
@@ -167,10 +172,15 @@ def audit(
     if "messages" in shape.columns and not vocabulary.tokenizer.chat_template:
         raise InspectorError(f"{data.name} holds chats, and the tokenizer of {vocabulary.name} has no chat template.")
     result = Audit(data, vocabulary, recipe, shape)
-    for index, (record, outcome) in enumerate(_labelled(chain(first, records), shape, Labeller(vocabulary, recipe))):
-        result.add(index, record.place, outcome)
-        if index % _BATCH == 0:
-            progress(f"Audited {count(index, 'row')}", None)
+    outcomes = _labelled(chain(first, records), shape, Labeller(vocabulary, recipe))
+    gc.freeze()  # or a fifth of the time goes into searching torch's and transformers' objects for garbage
+    try:
+        for index, (record, outcome) in enumerate(outcomes):
+            result.add(index, record.place, outcome)
+            if index % _BATCH == 0:
+                progress(f"Audited {count(index, 'row')}", None)
+    finally:
+        gc.unfreeze()
     if not result.rows:
         place, problem = next(iter(result.bad_rows.items()), ("", "It is empty."))
         raise InspectorError(f"{data.name} has no usable rows. {place.capitalize()}{': ' * bool(place)}{problem}")
@@ -190,12 +200,17 @@ def _recognised(first: list[Record], name: str) -> Shape:
 def _labelled(
     records: Iterator[Record], shape: Shape, labeller: Labeller
 ) -> Iterator[tuple[Record, Example | InspectorError]]:
-    while batch := list(islice(records, _BATCH)):
+    """Each batch is read and rendered while the tokenizer, which needs no Python, encodes the one before."""
+
+    def start(batch: list[Record]) -> Iterator[tuple[Record, Example | InspectorError]]:
         rows = [_row(record, shape) for record in batch]
-        examples = iter(labeller.label([row for row in rows if isinstance(row, Row)]))
-        yield from (
-            (record, next(examples) if isinstance(row, Row) else row) for record, row in zip(batch, rows, strict=True)
-        )
+        examples = labeller.start([row for row in rows if isinstance(row, Row)], encoder)
+        return zip(batch, (next(examples) if isinstance(row, Row) else row for row in rows), strict=True)
+
+    with ThreadPoolExecutor(1) as encoder:
+        started = map(start, iter(lambda: list(islice(records, _BATCH)), []))
+        for ready, _ in pairwise(chain(started, [iter(())])):
+            yield from ready
 
 
 def _row(record: Record, shape: Shape) -> Row | InspectorError:

@@ -1,9 +1,15 @@
 """What a trainer makes of a row: its tokens, its labels, and the fate of the token that should end it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from typing import Any, Literal
+
+from transformers.utils.chat_template_utils import render_jinja_template
 
 from inspector.analysis.auditing.recipe import Recipe
 from inspector.analysis.auditing.shapes import Row
@@ -17,6 +23,7 @@ from inspector.tokenizing.vocabulary import Vocabulary
 
 Status = Literal["ok", "missing", "truncated", "masked"]
 IGNORED = -100
+_Encoded = list[list[int]]
 
 
 @dataclass(slots=True)
@@ -61,31 +68,36 @@ class Labeller:
         self._pad_id = pad_id if recipe.mask_pad_id else None
         bare, dressed = vocabulary.encode("a"), vocabulary.encode("a", add_special_tokens=True)
         self._closing = len(dressed) - dressed.index(bare[0]) - len(bare) if recipe.bare_tokenizer and bare else 0
+        self._id_of = cache(vocabulary.id_of)
         self._marks_replies = bool(re.search(r"\{%-?\s*generation\s*-?%\}", str(tokenizer.chat_template)))
 
-    def label(self, rows: list[Row]) -> list[Example | InspectorError]:
-        """Rendering and encoding many rows in one call is what makes an audit fast."""
+    def start(self, rows: list[Row], encoder: Executor) -> Iterator[Example | InspectorError]:
+        """Render the rows now, and have them encoded in the background until their examples are asked for."""
         try:
             texts = self._render(rows)
+            prompted = [row for row in rows if row.prompt and self._recipe.mask_prompt]
+            prompts = [self._prompt_text(row) for row in prompted]
         except InspectorError as error:
             if len(rows) == 1:
-                return [error]
-            return self.label(rows[: len(rows) // 2]) + self.label(rows[len(rows) // 2 :])
-        encoded = self._encode(rows, texts)
-        prompted = [row for row in rows if row.prompt and self._recipe.mask_prompt]
-        prompts = iter(self._encode(prompted, [self._prompt_text(row) for row in prompted]))
-        examples: list[Example | InspectorError] = []
+                return iter([error])
+            return chain(self.start(rows[: len(rows) // 2], encoder), self.start(rows[len(rows) // 2 :], encoder))
+        encoding = encoder.submit(lambda: (self._encode(rows, texts), self._encode(prompted, prompts)))
+        return self._examples(rows, texts, encoding)
+
+    def _examples(
+        self, rows: list[Row], texts: list[str], encoding: Future[tuple[_Encoded, _Encoded]]
+    ) -> Iterator[Example | InspectorError]:
+        encoded, prompts = map(iter, encoding.result())
         for row, text, ids in zip(rows, texts, encoded, strict=True):
             learned_from = shared_length(next(prompts), ids) if row.prompt and self._recipe.mask_prompt else 0
             try:
-                examples.append(self._example(row, text, ids, learned_from))
+                yield self._example(row, text, ids, learned_from)
             except InspectorError as error:
-                examples.append(error)
-        return examples
+                yield error
 
     def _render(self, rows: list[Row]) -> list[str]:
         plain = [row.whole for row in rows if isinstance(row.whole, list) and not row.template_args]
-        rendered, texts = iter(self._template(plain, {}) if plain else ()), []
+        rendered, texts = iter(self._template_many(plain) if plain else ()), []
         for _, whole, options in rows:
             if isinstance(whole, list):
                 text = self._template(whole, options) if options else next(rendered)
@@ -104,13 +116,17 @@ class Labeller:
             return row.prompt
         return str(self._template(row.prompt, row.template_args | {"add_generation_prompt": True}))
 
-    def _template(self, chats: Any, options: dict[str, Any]) -> Any:
-        try:
-            return self._tokenizer.apply_chat_template(chats, **{"tokenize": False} | options)
-        except Exception as error:  # a template can raise anything
-            raise InspectorError(f"The chat template refused it: {gist(error)}") from error
+    def _template(self, chat: list[Message], options: dict[str, Any]) -> Any:
+        with _refusals():
+            return self._tokenizer.apply_chat_template(chat, **{"tokenize": False} | options)
 
-    def _encode(self, rows: list[Row], texts: list[str]) -> list[list[int]]:
+    def _template_many(self, chats: list[list[Message]]) -> Any:
+        """What `apply_chat_template` calls once it has copied the messages into plain data, as these already are."""
+        with _refusals():
+            template, tokens = self._tokenizer.get_chat_template(), self._tokenizer.special_tokens_map
+            return render_jinja_template(chats, chat_template=template, **tokens)[0]
+
+    def _encode(self, rows: list[Row], texts: list[str]) -> _Encoded:
         """A chat has its special tokens already, and TRL adds none to text that starts with BOS."""
         skips_bos = self._bos and not self._recipe.bare_tokenizer
         dressed = [
@@ -166,7 +182,7 @@ class Labeller:
 
     def _foreign(self, text: str) -> str | None:
         for spelling in set(STOP_LOOKALIKE.findall(text)):
-            if self._vocabulary.id_of(spelling) is None and not (spelling == "</s>" and "<s>" in text[1:]):
+            if self._id_of(spelling) is None and not (spelling == "</s>" and "<s>" in text[1:]):
                 return str(spelling)
         return None
 
@@ -184,3 +200,11 @@ class Labeller:
 
     def _length_of(self, turns: list[Message], row: Row, ids: list[int], **options: bool) -> int:
         return shared_length(self._vocabulary.encode(self._template(turns, row.template_args | options)), ids)
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a template can raise anything
+        raise InspectorError(f"The chat template refused it: {gist(error)}") from error

@@ -52,7 +52,10 @@ class DataFile:
             file.seek(0)
             # A stray byte survives as a surrogate, which spoils its own row and no other.
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-            yield from tables.json_lines(io.TextIOWrapper(file, encoding, errors))
+            lines = io.TextIOWrapper(file, encoding, errors)
+            is_one_list = lines.read(64).lstrip().startswith("[")
+            lines.seek(0)
+            yield from tables.json_items(self._text(), self.name) if is_one_list else tables.json_lines(lines)
 
     def _csv(self, known_columns: Collection[str]) -> Iterator[Record]:
         text = self._text()

@@ -79,19 +79,26 @@ def _text(value: Any) -> str:
 
 def _messages(value: Any, needs_reply: bool = False) -> list[Message]:
     messages = parse_json(value, "Its list of messages") if isinstance(value, str) else value
-    if not isinstance(messages, list) or not all(type(message) is dict for message in messages):
+    if not isinstance(messages, list):
         raise InspectorError("Its messages are not a list of objects.")
-    if messages and "from" in messages[0]:
-        messages = [
-            {"role": _SHAREGPT_ROLES.get(str(it.get("from")), it.get("from")), "content": it.get("value")}
-            for it in messages
-        ]
-    for number, message in enumerate(messages, 1):
-        if type(message.get("role")) is not str or (message.get("content") is None and not message.get("tool_calls")):
-            raise InspectorError(f"Its message {number} has no role or no content.")
-    if needs_reply and not any(message["role"] == "assistant" for message in reversed(messages)):
+    chat: list[Message] = []
+    has_reply = False
+    for message in messages:
+        if type(message) is not dict:
+            raise InspectorError("Its messages are not a list of objects.")
+        if "from" in messages[0]:
+            role = _SHAREGPT_ROLES.get(str(message.get("from")), message.get("from"))
+            message = {"role": role, "content": message.get("value")}
+        if None in message.values():  # Parquet gives every message every field
+            message = {key: item for key, item in message.items() if item is not None}
+        role = message.get("role")
+        if not role or type(role) is not str or not ("content" in message or message.get("tool_calls")):
+            raise InspectorError(f"Its message {len(chat) + 1} has no role or no content.")
+        has_reply = has_reply or role == "assistant"
+        chat.append(message)
+    if needs_reply and not has_reply:
         raise InspectorError("It has no assistant message.")
-    return messages
+    return chat
 
 
 def _template_args(record: dict[str, Any]) -> dict[str, Any]:
