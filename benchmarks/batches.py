@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import torch
+from transformers import AutoTokenizer
 
 import inspector
 from benchmarks.models import INSTRUCT, plain_model
@@ -16,7 +17,7 @@ _MIXED = [*BUILT_IN, *(f"Answer briefly. {prompt}" for prompt in BUILT_IN)]
 
 def run() -> Iterator[Result]:
     model, plain = inspector.load(INSTRUCT, dtype="float32", device="cpu"), plain_model(INSTRUCT)
-    tokenizer = model.backend.vocabulary.tokenizer
+    tokenizer = AutoTokenizer.from_pretrained(INSTRUCT)
 
     def generate(prompts: list[str], **settings: object) -> None:
         chats = [[{"role": "user", "content": prompt}] for prompt in prompts]

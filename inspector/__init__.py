@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from inspector.checks import check
     from inspector.comparing import compare
     from inspector.model import Model, load
+    from inspector.saved_runs import SavedRuns
+    from inspector.views.export import export_html
 
 __all__ = [
     "Ending",
@@ -38,6 +40,7 @@ __all__ = [
     "InspectorError",
     "Model",
     "Reason",
+    "SavedRuns",
     "Step",
     "Trace",
     "audit",
@@ -46,6 +49,7 @@ __all__ = [
     "compare_engines",
     "compare_tokenizers",
     "diagnose",
+    "export_html",
     "load",
     "open_trace",
     "read_prompts",
@@ -58,6 +62,8 @@ __all__ = [
 _IMPORTED_ON_USE = {
     "Model": "inspector.model",
     "load": "inspector.model",
+    "SavedRuns": "inspector.saved_runs",
+    "export_html": "inspector.views.export",
     "check": "inspector.checks",
     "audit": "inspector.analysis.auditing.audit",
     "compare": "inspector.comparing",

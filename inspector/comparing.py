@@ -7,6 +7,7 @@ from inspector.analysis.comparison import Behaviour, behaviour
 from inspector.analysis.prompt_sets import BUILT_IN
 from inspector.analysis.survey import Survey
 from inspector.core.errors import InspectorError
+from inspector.core.model_choice import ModelChoice
 from inspector.core.progress import Progress, silent
 from inspector.core.settings import several
 from inspector.core.trace import PromptInput
@@ -20,6 +21,7 @@ def compare(
     prompts: str | Sequence[PromptInput] = BUILT_IN,
     *,
     answer: str | None = None,
+    server: str | None = None,
     progress: Progress = silent,
     **options: Unpack[RunOptions],
 ) -> list[Behaviour]:
@@ -27,8 +29,8 @@ def compare(
 
     A model that fails has its `survey.problem` set, and the others still run. Ctrl+C keeps finished rows.
     """
-    chosen = several(models)
-    surveys = [Survey(it.info.name if isinstance(it, Model) else str(it), list(several(prompts))) for it in chosen]
+    chosen = [it if isinstance(it, Model) else ModelChoice.parse(it, server).typed for it in several(models)]
+    surveys = [Survey(it.info.choice.typed if isinstance(it, Model) else it, list(several(prompts))) for it in chosen]
     try:
         for model, survey in zip(chosen, surveys, strict=True):
             try:

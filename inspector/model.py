@@ -4,35 +4,53 @@ import random
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from inspector.analysis.forecast import MOST_SAMPLES, Forecast
 from inspector.analysis.survey import Survey
-from inspector.backends.checkpoint import read_checkpoint
-from inspector.backends.local import LocalBackend
-from inspector.backends.placement import place
-from inspector.backends.weights import load_weights
-from inspector.core.errors import InspectorError, check_whole
+from inspector.core.errors import InspectorError, check_whole, keeping
+from inspector.core.model_choice import ModelChoice
 from inspector.core.progress import Progress, silent
 from inspector.core.recording import Recording
 from inspector.core.settings import LARGEST_SEED
 from inspector.core.trace import PromptInput, Trace
+from inspector.core.verdict import ServerVerdict
 from inspector.starter import BrakeOptions, RunOptions, Starter
-from inspector.tokenizing.model_files import Name
+
+if TYPE_CHECKING:
+    from inspector.backends.server.backend import ServerBackend
+    from inspector.tokenizing.model_files import Name
 
 _MOST_SURVEY_TOKENS = 2_000_000
 
 
 def load(
-    name: Name,
+    name: "Name",
     *,
     revision: str | None = None,
     dtype: Any = None,
     device: Any = None,
-    tokenizer: Name | None = None,
+    tokenizer: "Name | None" = None,
+    server: str | None = None,
     progress: Progress = silent,
 ) -> "Model":
-    """Load a text generation model, or a PEFT adapter with its base, by Hugging Face name or folder."""
+    """Load a model or PEFT adapter by Hugging Face name or folder, or reach one at an OpenAI-compatible server."""
+    choice = ModelChoice.parse(name, server)
+    if choice.server:
+        if any(option is not None for option in (revision, dtype, device, tokenizer)):
+            raise InspectorError(
+                "A server chooses its own revision, number type, device and tokenizer. Leave them out."
+            )
+        from inspector.backends.server.backend import ServerBackend
+
+        progress(f"Reaching {choice.server}", None)
+        return Model(ServerBackend(choice.name, choice.server))
+
+    from inspector.backends.checkpoint import read_checkpoint  # these import torch, which a server does not need
+    from inspector.backends.local import LocalBackend
+    from inspector.backends.placement import place
+    from inspector.backends.weights import load_weights
+
     checkpoint = read_checkpoint(name, revision, tokenizer, progress)
     placement = place(checkpoint, dtype, device)
     return Model(LocalBackend(checkpoint, placement, load_weights(checkpoint, placement, progress)))
@@ -42,7 +60,8 @@ class Model(Starter):
     """The `start` methods that it inherits return a run unstarted, for callers that stream or cancel."""
 
     def __repr__(self) -> str:
-        return f"<Model {self.info.name}, {self.info.dtype} on {self.info.device}>"
+        info = self.info
+        return f"<Model {info.choice.typed}>" if info.server else f"<Model {info.name}, {info.dtype} on {info.device}>"
 
     def trace(self, prompt: PromptInput, **options: Unpack[RunOptions]) -> Trace:
         """Generate from text or a list of messages, recording every step."""
@@ -69,9 +88,17 @@ class Model(Starter):
         return self.finish(self.start_branch(trace, step, token_id, forbid_eos=forbid_eos, **options))
 
     def finish(self, recording: Recording) -> Trace:
-        for _ in self.backend.generate([recording]):
-            pass
+        with keeping(recording.trace):
+            for _ in self.backend.generate([recording]):
+                pass
         return recording.trace()
+
+    def ask_server(self, trace: Trace) -> ServerVerdict:
+        """Send the trace's prompt again, this time with its brakes, and return how the server itself ends it."""
+        if not self.info.server or self.info.choice != trace.model.choice:
+            raise InspectorError("Only the server that made a trace can be asked for its own verdict.")
+        self._check_prompt_fits(trace)
+        return cast("ServerBackend", self.backend).own_verdict(self._under(trace, {}))
 
     def score(self, prompt: PromptInput, answer: str, **options: Unpack[RunOptions]) -> Trace:
         """A trace of this answer and its stop token, as scored by the model. Nothing is generated."""
@@ -89,7 +116,7 @@ class Model(Starter):
         is_one = isinstance(prompt, str | Mapping) or not prompt or isinstance(prompt[0], Mapping)
         prompts: Any = [prompt] if is_one else list(prompt)
         survey = Survey(self.info.name, prompts)
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), keeping(lambda: Forecast.of(survey)):
             self.sample(survey, samples, progress=progress, **options)
         return Forecast.of(survey)
 
@@ -124,23 +151,28 @@ class Model(Starter):
             max(MOST_SAMPLES, len(survey.rows)),
         )
         total = wanted + -wanted % len(patterns)
-        _check_size(total, patterns[0])
+        self._check_size(total, patterns[0])
         survey.patterns = patterns
         for index in range(total):
             pattern, earlier = patterns[index % len(patterns)], survey.rows.get(index)
             # Not seed + index, which would make the forecasts of neighbouring seeds share their samples.
             seed = random.Random(f"{patterns[0].sampling.seed}/{index}").randint(0, LARGEST_SEED)
-            steps = tuple(earlier.steps) if earlier else ()
+            if self.info.server and earlier and earlier.done and max_tokens is None:
+                continue
+            # A server starts afresh. Redrawing only the cut samples would favour short answers, so all are redrawn.
+            steps = tuple(earlier.steps) if earlier and not self.info.server else ()
             survey.rows[index] = Recording(replace(pattern, sampling=replace(pattern.sampling, seed=seed), steps=steps))
         self._run(survey, progress)
 
     def _scored(self, prompt: PromptInput, answer: str, options: RunOptions) -> Recording:
         recording, ids = self.start_scoring(prompt, answer, **options)
-        self.backend.score(recording, ids)
+        self.local("score a given answer").score(recording, ids)
         return recording
 
     def _start_rows(self, survey: Survey, answer: str | None, options: RunOptions) -> None:
         """A prompt that this model cannot take is noted and skipped, unless it can take none."""
+        if self.caps:
+            self.caps.check("prompts in a set", len(survey.prompts), self.caps.samples)
         for index, prompt in enumerate(survey.prompts):
             try:
                 survey.rows[index] = (
@@ -153,17 +185,18 @@ class Model(Starter):
 
     def _run(self, survey: Survey, progress: Progress) -> None:
         rows = list(survey.rows.values())
-        _check_size(len(rows), rows[0].start)
+        self._check_size(len(rows), rows[0].start)
         progress(f"{survey.name}: reading the prompts", 0.0)
         for _ in self.backend.generate(rows):
             done = sum(row.done for row in rows)
             work = sum(1 if row.done else len(row.steps) / row.start.brakes.max_tokens for row in rows)
             progress(f"{survey.name}: {done:,} of {len(rows):,} finished", min(1.0, work / len(rows)))
 
-
-def _check_size(rows: int, trace: Trace) -> None:
-    if rows * trace.brakes.max_tokens > _MOST_SURVEY_TOKENS:
-        raise InspectorError(
-            f"{rows:,} rows of up to {trace.brakes.max_tokens:,} tokens pass the limit of {_MOST_SURVEY_TOKENS:,} "
-            "tokens in one run. Lower one or the other."
-        )
+    def _check_size(self, rows: int, trace: Trace) -> None:
+        if self.caps:
+            self.caps.check("samples", rows, self.caps.samples)
+        if rows * trace.brakes.max_tokens > _MOST_SURVEY_TOKENS:
+            raise InspectorError(
+                f"{rows:,} rows of up to {trace.brakes.max_tokens:,} tokens pass the limit of "
+                f"{_MOST_SURVEY_TOKENS:,} tokens in one run. Lower one or the other."
+            )

@@ -3,16 +3,19 @@
 import secrets
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
-from inspector.backends.local import LocalBackend
+from inspector.backends.interface import Backend
 from inspector.core.errors import InspectorError, check_whole
 from inspector.core.model_info import ModelInfo
 from inspector.core.recording import Recording
-from inspector.core.settings import DEFAULT_ALTERNATIVES, MOST_TOKENS, Brakes, Sampling, several
+from inspector.core.settings import DEFAULT_ALTERNATIVES, MOST_TOKENS, Brakes, Caps, Sampling, several
 from inspector.core.tokens import Token
 from inspector.core.trace import PromptInput, StopSequences, StopTokens, Trace
-from inspector.tokenizing.prompts import answer_ids, build_prompt
+from inspector.tokenizing.prompts import answer_ids, written_prompt
+
+if TYPE_CHECKING:
+    from inspector.backends.local import LocalBackend
 
 
 class BrakeOptions(TypedDict, total=False):
@@ -38,21 +41,33 @@ class RunOptions(BrakeOptions, total=False):
 
 
 class Starter:
-    def __init__(self, backend: LocalBackend) -> None:
+    def __init__(self, backend: Backend, caps: Caps | None = None) -> None:
         self.backend = backend
+        self.caps = caps
 
     @property
     def info(self) -> ModelInfo:
         return self.backend.info
+
+    def local(self, wish: str) -> "LocalBackend":
+        """The back end, for something that a server cannot do."""
+        self.info.check_local(wish)
+        return cast("LocalBackend", self.backend)
 
     def start(self, prompt: PromptInput, **options: Unpack[RunOptions]) -> Recording:
         given = _given(options, RunOptions)
         sampling = Sampling(**{name: given[name] for name in Sampling.__dataclass_fields__ if name in given})
         if sampling.seed is None and not sampling.greedy:
             sampling = replace(sampling, seed=secrets.randbelow(10**9))
+        self.backend.check(sampling)
+        if given.get("overrun"):
+            self.info.check_local("record past the ending")
+        written = written_prompt(prompt, given.get("chat"), given.get("template_args"), self.info.has_template)
+        if self.caps and "chat_template" in written.template_args:
+            raise InspectorError("On a shared dashboard, a model keeps its own chat template.")
         empty = Trace(
             model=self.info,
-            prompt=build_prompt(self.backend.vocabulary, prompt, given.get("chat"), given.get("template_args")),
+            prompt=self.backend.encode(written),
             sampling=sampling,
             alternatives=given.get("alternatives", DEFAULT_ALTERNATIVES),
         )
@@ -61,11 +76,16 @@ class Starter:
 
     def start_extension(self, trace: Trace, **options: Unpack[BrakeOptions]) -> Recording:
         given = _given(options, BrakeOptions)
-        return Recording(self._continued(trace, given), given.get("overrun", 0))
+        recording = Recording(self._continued(trace, given), given.get("overrun", 0))
+        if not recording.done:
+            self.info.check_local("go on from a recorded step")
+        return recording
 
     def start_running_on(self, trace: Trace, tokens: int) -> Recording:
         check_whole("The number of tokens to run on", tokens, 1, MOST_TOKENS)
-        return self.start_extension(trace, max_tokens=min(MOST_TOKENS, len(trace.steps) + tokens))
+        return self.start_extension(
+            trace, max_tokens=min(self.caps.tokens if self.caps else MOST_TOKENS, len(trace.steps) + tokens)
+        )
 
     def start_branch(
         self,
@@ -76,6 +96,7 @@ class Starter:
         forbid_eos: bool = False,
         **options: Unpack[BrakeOptions],
     ) -> Recording:
+        self.info.check_local("branch")
         if (token_id is None) != forbid_eos:
             raise InspectorError("A branch needs either a token_id to force or forbid_eos=True, and not both.")
         given = _given(options, BrakeOptions)
@@ -90,6 +111,7 @@ class Starter:
         self, prompt: PromptInput, answer: str, **options: Unpack[RunOptions]
     ) -> tuple[Recording, list[int]]:
         """An empty run, and the tokens to score in it: the answer's, then the one that should end it."""
+        vocabulary = self.local("score a given answer").vocabulary
         given = _given(options, RunOptions)
         empty = self.start(
             prompt, **{name: given.get(name) for name in ("chat", "template_args", "alternatives")}
@@ -97,8 +119,8 @@ class Starter:
         turn_ends = self.info.stop_ids("template")[:1] if empty.prompt.messages else ()
         if not (ends := [*turn_ends, *empty.stop_ids]):
             raise InspectorError(f"{self.info.name} names no stop token, so there is none to score.")
-        ids = [*answer_ids(self.backend.vocabulary, empty.prompt, answer, self.info.encoder_decoder), ends[0]]
-        if len(ids) > min(empty.room or MOST_TOKENS, MOST_TOKENS) or max(ids) >= self.info.vocab_size:
+        ids = [*answer_ids(vocabulary, empty.prompt, answer, self.info.encoder_decoder), ends[0]]
+        if len(ids) > min(empty.room or MOST_TOKENS, MOST_TOKENS) or max(ids) >= self.info.id_limit:
             raise InspectorError(
                 f"The answer's {len(ids):,} tokens do not fit the context or vocabulary of {self.info.name}."
             )
@@ -106,8 +128,7 @@ class Starter:
 
     def find_token(self, token: int | str) -> Token:
         """A token by id, by its text, or by its name in the vocabulary."""
-        vocabulary = self.backend.vocabulary
-        return vocabulary.token(vocabulary.find_token(token, self.info.vocab_size))
+        return self.backend.find_token(token)
 
     def _under(self, trace: Trace, given: dict[str, Any]) -> Trace:
         """The trace with the given brakes, and with its stop tokens among those scored."""
@@ -115,6 +136,8 @@ class Starter:
         if "stop_tokens" in given:
             ids = [self.find_token(token).token_id for token in several(given["stop_tokens"])]
         brakes: Brakes = trace.brakes_with(given.get("stop"), ids, given.get("max_tokens"))
+        if self.caps:
+            self.caps.check("tokens in one answer", brakes.max_tokens, self.caps.tokens)
         scored = [*self.info.stop_ids(), *(token.token_id for token in trace.candidates), *(brakes.stop_tokens or ())]
         return replace(trace, brakes=brakes, candidates=tuple(map(self.find_token, dict.fromkeys(scored))))
 
@@ -123,25 +146,34 @@ class Starter:
         # One commit is one model, under whichever of its names.
         is_same_commit = self.info.revision and self.info.revision == trace.model.revision
         for name in (
-            ("tokenizer", "dtype") if is_same_commit else ("name", "revision", "tokenizer", "dtype", "vocab_size")
+            ("tokenizer", "dtype")
+            if is_same_commit
+            else ("name", "server", "revision", "tokenizer", "dtype", "vocab_size")
         ):
             if (recorded := getattr(trace.model, name)) != (loaded := getattr(self.info, name)):
                 raise InspectorError(f"This trace was made with another model: its {name} is {recorded}, not {loaded}.")
+        self._check_prompt_fits(trace)
         trace = self._under(trace, given)
         return replace(trace, steps=trace.steps[: trace.steps_valid_for(trace.matcher())])
 
     def _check_prompt_fits(self, trace: Trace) -> None:
         length, context = len(trace.prompt.tokens), self.info.context_size
+        if self.caps:  # a server may not tell its tokens, and about four characters make one
+            self.caps.check(
+                "tokens in a prompt",
+                length or len(str(trace.prompt.messages or trace.prompt.raw)) // 4,
+                self.caps.prompt_tokens,
+            )
         if context is not None and length + (not self.info.encoder_decoder) > context:
             raise InspectorError(
                 f"The prompt is too long: it has {length:,} tokens, and the context of {self.info.name} "
                 f"holds {context:,}{'' if self.info.encoder_decoder else ', output included'}."
             )
         for token in trace.prompt.tokens:
-            if token.token_id >= self.info.vocab_size:
+            if token.token_id >= self.info.id_limit:
                 raise InspectorError(
                     f"The prompt holds {token.label} (id {token.token_id}), but {self.info.name} has embeddings "
-                    f"for only {self.info.vocab_size:,} tokens. Was a token added without resizing the model?"
+                    f"for only {self.info.id_limit:,} tokens. Was a token added without resizing the model?"
                 )
 
 

@@ -1,17 +1,20 @@
 import streamlit as st
 
-from inspector.ui import model_check, shell
+from inspector.core.network import network
+from inspector.ui import links, model_check, shell
 from inspector.ui.jobs import outcome
-from inspector.ui.pickers import SUGGESTED_MODELS, kept, model_picker, set_defaults
+from inspector.ui.pickers import kept, model_picker
 
 shell.enter(__file__)
-set_defaults({"check_model": SUGGESTED_MODELS[0]})
+link = model_check.link()
+is_linked_run = links.RUN in (link.follow() or ())
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
     model_picker("check_model", "A Hugging Face name, a folder or a GGUF file")
     weights = st.toggle("Score the weights too", help="Downloads and loads the model.", **kept("check_weights"))
-    if st.button("Check", type="primary"):
-        model_check.start(st.session_state.check_model or "", weights)
+    if (pressed := st.button("Check", type="primary")) or is_linked_run:
+        with network(allowed=pressed):
+            model_check.start(st.session_state.check_model or "", weights)
 
 if model_check.JOB not in st.session_state:
     st.subheader("Will this model stop at the end of its turn?", anchor=False)
@@ -20,3 +23,5 @@ if model_check.JOB not in st.session_state:
     )
 elif check := outcome(st.session_state[model_check.JOB]):
     model_check.report(check)
+
+link.publish(has_result=model_check.JOB in st.session_state)

@@ -1,21 +1,23 @@
 import streamlit as st
 
-from inspector.ui import shell
+from inspector.core.network import network
+from inspector.ui import links, shell
 from inspector.ui.compare import inputs, prompt_set, single
 from inspector.ui.jobs import follow
 from inspector.ui.markup import reporting
 from inspector.ui.pickers import kept
-from inspector.ui.surveys import prompt_set_input
+from inspector.ui.surveys import has_own_prompts, prompt_set_input
 
 shell.enter(__file__)
-inputs.prepare()
+link = inputs.link()
+is_linked_run = links.RUN in (link.follow() or ())
 
 with reporting():
     mode = st.segmented_control(
         "Compare on", inputs.MODES, required=True, label_visibility="collapsed", **kept("cmp_mode")
     )
     with st.sidebar:
-        entrants = inputs.entrants()
+        inputs.model_inputs()
         brakes = inputs.brakes()
         if mode == inputs.ONE_PROMPT:
             single.saved_traces()
@@ -25,8 +27,9 @@ with reporting():
         pressed = st.button("Run", type="primary", icon=":material/play_arrow:", disabled=not prompts)
     else:
         prompts, answer, pressed = inputs.one_prompt(with_answer=mode == inputs.ANSWER)
-    if pressed and prompts:
-        inputs.start(mode, entrants, prompts, answer, brakes.max_tokens)
+    if prompts and (pressed or is_linked_run):
+        with network(allowed=pressed), reporting():
+            inputs.start(mode, prompts, answer, brakes.max_tokens)
 
     run = st.session_state.get(f"cmp_run_{mode}")
     with st.container():
@@ -42,3 +45,5 @@ with reporting():
         single.scored(surveys)
     else:
         prompt_set.results(surveys, brakes)
+
+    link.publish(has_result=bool(run) and not (mode == inputs.PROMPT_SET and has_own_prompts("cmp_set")))

@@ -2,11 +2,10 @@ import streamlit as st
 
 from inspector import diagnose
 from inspector.ui import shell
-from inspector.ui.inspect import controls, details, result, what_if
-from inspector.ui.inspect.bench import current_bench
+from inspector.ui.inspect import arrival, controls, details, form, result, what_if
 
 shell.enter(__file__)
-bench = current_bench()
+bench = arrival.current_bench()
 
 with st.sidebar:
     controls.model_and_format()
@@ -32,13 +31,13 @@ else:
         result.scores(bench, trace)
     what_if.branches(bench)
     details.returned_text(trace)
-    shell.lazy_tabs(
-        "inspect_tab",
-        {
-            "Findings": lambda: what_if.findings(bench, findings),
-            "Sweep": lambda: what_if.sweep_chart(trace),
-            "Engines": lambda: what_if.engines(trace),
-            "Prompt as the model saw it": lambda: details.prompt_as_seen(trace),
-            "Export": lambda: details.export(trace),
-        },
+    contents = (
+        lambda: what_if.findings(bench, findings),
+        lambda: what_if.sweep_chart(trace),
+        lambda: what_if.engines(trace),
+        lambda: details.prompt_as_seen(trace),
+        lambda: details.save_and_export(bench, trace),
     )
+    shell.lazy_tabs("tab", dict(zip(form.TABS, contents, strict=True)))
+
+arrival.publish(bench)

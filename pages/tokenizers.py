@@ -6,7 +6,8 @@ from inspector.ui.resources import model_pool
 from inspector.ui.tokenizers import inputs
 
 shell.enter(__file__)
-inputs.prepare()
+link = inputs.link()
+link.follow()
 
 with reporting():
     text = inputs.text()
@@ -18,7 +19,7 @@ with reporting():
         model_pool()
         from inspector.ui.tokenizers import builder, comparison, details, swap
 
-    tabs = {"Swap a tokenizer": swap.swap, "Build a tokenizer": builder.builder}
+    cuts = []
     with st.container():
         if not text or not names:
             st.info("Write some text and choose at least one tokenizer.")
@@ -29,9 +30,13 @@ with reporting():
                 comparison.counts(cuts)
             with chart:
                 comparison.delivery_chart(cuts, brakes)
-            tabs = {
-                "Stop spellings": lambda: details.stop_spellings(cuts),
-                "Stop sequences": lambda: details.stop_sequences(cuts, brakes.stop),
-                "Special and unknown tokens": lambda: details.specials_and_losses(cuts),
-            } | tabs
-    shell.lazy_tabs("tokenizers_tab", tabs)
+    contents = (
+        lambda: details.stop_spellings(cuts),
+        lambda: details.stop_sequences(cuts, brakes.stop),
+        lambda: details.specials_and_losses(cuts),
+        swap.swap,
+        builder.builder,
+    )
+    shell.lazy_tabs("tok_tab", dict(zip(inputs.TABS, contents, strict=True)))
+
+link.publish()

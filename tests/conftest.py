@@ -4,10 +4,19 @@ import pytest
 from hypothesis import settings
 
 import inspector
+from tests.fake_server import FakeServer
 from tests.helpers import INSTRUCT, save_tiny_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_data_folder(tmp_path_factory):
+    """No test, and no server that one starts, touches the developer's saved runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STOP_INSPECTOR_DATA", str(tmp_path_factory.mktemp("data")))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -50,3 +59,21 @@ def forward_passes(monkeypatch):
 
     monkeypatch.setattr(Decoder, "feed", counting)
     return fed
+
+
+@pytest.fixture(scope="session")
+def llama_server(tmp_path_factory):
+    from tests.engines.llama_server import find_llama_server, serving_gguf, write_gguf
+
+    if not find_llama_server():
+        pytest.skip("llama-server is not on PATH; conda-forge's llama.cpp package has it")
+    model = write_gguf(INSTRUCT, tmp_path_factory.mktemp("gguf") / "model.gguf")
+    with serving_gguf(model) as url:
+        yield url
+    model.unlink()
+
+
+@pytest.fixture
+def fake():
+    with FakeServer() as server:
+        yield server

@@ -21,6 +21,7 @@ _CSV_COLUMNS = (
     "prompt",
     "reason",
     "tokens",
+    "approximate",
     "finish_reason",
     "matched",
     "loop",
@@ -101,7 +102,8 @@ def figures(result: Behaviour) -> dict[str, str]:
     if not (result.tokens and result.loops and result.empty and result.wasted):
         return {}
     return {
-        "Mean length": result.tokens.as_number(),
+        "Mean length": "about " * any(it.ending.approximate for it in result.outcomes.values())
+        + result.tokens.as_number(),
         "Loops": result.loops.as_share(),
         "Empty answers": result.empty.as_share(),
         "Tokens past the turn's end": result.wasted.as_number(),

@@ -104,7 +104,8 @@ class Forecast:
         else:
             advice = f"{count(len(self.endings), 'sample')} cannot support a limit."
         cut = self.share_cut(max_tokens)
-        return advice + (f" The current {max_tokens:,} cuts {cut.as_share()}." if cut else "")
+        advice += f" The current {max_tokens:,} cuts {cut.as_share()}." if cut else ""
+        return advice + " The server's counts are approximate." * any(ending.approximate for ending in self.endings)
 
     def document(self, max_tokens: int) -> dict[str, Any]:
         cut = self.share_cut(max_tokens)

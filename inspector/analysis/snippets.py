@@ -32,7 +32,9 @@ def check_target(target: str) -> None:
 
 def _transformers(trace: Trace) -> Snippet:
     # Settings that are off are spelled out too, or the checkpoint's own would apply.
-    settings = {"max_new_tokens": trace.brakes.max_tokens, "eos_token_id": list(trace.stop_ids) or None}
+    settings = {"max_new_tokens": trace.brakes.max_tokens, "eos_token_id": _real_ids(trace) or None}
+    if trace.stop_ids and not _real_ids(trace):
+        del settings["eos_token_id"]
     settings |= {"do_sample": not trace.sampling.greedy, "num_beams": 1, "min_new_tokens": trace.sampling.min_tokens}
     settings |= _sampling(trace, "repetition_penalty", *_when_sampling(trace, "temperature", "top_k", "top_p", "min_p"))
     if not trace.brakes.stop:
@@ -50,7 +52,7 @@ def _vllm(trace: Trace) -> Snippet:
     settings = {
         "max_tokens": trace.brakes.max_tokens,
         "stop": list(trace.brakes.stop),
-        "stop_token_ids": list(trace.stop_ids),
+        "stop_token_ids": _real_ids(trace),
     }
     settings |= _sampling(trace, "temperature", "repetition_penalty", "min_tokens")
     settings |= _sampling(trace, *_when_sampling(trace, "top_k", "top_p", "min_p", "seed"))
@@ -102,7 +104,7 @@ def _openai(trace: Trace) -> Snippet:
 def _gguf_settings(trace: Trace) -> tuple[dict[str, Any], list[str]]:
     """llama.cpp and Ollama take stop tokens from the model file, so any others go in as text."""
     built_in = default_stop_ids(ENGINES["llama.cpp"], trace.model, trace.candidates)
-    as_text = [trace.token(token_id).spelling for token_id in trace.stop_ids if token_id not in built_in]
+    as_text = [trace.token(token_id).spelling for token_id in _real_ids(trace) if token_id not in built_in]
     settings = {"stop": [*trace.brakes.stop, *as_text], "repeat_penalty": trace.sampling.repetition_penalty}
     settings |= _sampling(trace, "temperature", *_when_sampling(trace, "top_k", "top_p", "min_p", "seed"))
     caveats = ["It has no min_tokens."] * bool(trace.sampling.min_tokens)
@@ -111,6 +113,10 @@ def _gguf_settings(trace: Trace) -> tuple[dict[str, Any], list[str]]:
     if extra := _extra_defaults(trace, "llama.cpp"):
         caveats.append(f"It also stops on {listed(trace.token(token_id).label for token_id in extra)}.")
     return settings, caveats
+
+
+def _real_ids(trace: Trace) -> list[int]:
+    return [token_id for token_id in trace.stop_ids if token_id >= 0]
 
 
 def _sampling(trace: Trace, *names: str) -> dict[str, Any]:

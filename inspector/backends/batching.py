@@ -46,7 +46,7 @@ def _fits(batch: list[Recording], model: Any) -> bool:
     if distinct > 1 and (distinct * width > _MOST_PREFILL_TOKENS or width > 3 * _prompt_length(batch[0]) + 64):
         return False
     length = min(width + widest.brakes.max_tokens, widest.model.context_size or 2**31)
-    per_row = 2 * length * bytes_per_token(model) + _SCORE_COPIES * 4 * widest.model.vocab_size
+    per_row = 2 * length * bytes_per_token(model) + _SCORE_COPIES * 4 * widest.model.id_limit
     return len(batch) * per_row <= _MEMORY_SHARE * free_memory(model.device)
 
 

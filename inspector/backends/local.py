@@ -19,7 +19,11 @@ from inspector.backends.sampler import Choice, Sampler
 from inspector.backends.scoring import record_steps
 from inspector.core.errors import InspectorError, gist
 from inspector.core.recording import Recording
+from inspector.core.settings import Sampling
 from inspector.core.stream import shared_length
+from inspector.core.tokens import Token
+from inspector.core.trace import Prompt
+from inspector.tokenizing.prompts import encoded_prompt
 
 _SCORED_AT_ONCE = 512
 _ROWS_IN_CPU_CACHE = 8
@@ -47,11 +51,19 @@ class LocalBackend:
         """The same copy of the weights behind another tokenizer."""
         twin = copy.copy(self)
         twin.vocabulary = checkpoint.vocabulary
-        twin.info = checkpoint.describe(self.info.vocab_size, self.placement.dtype, str(self.placement.device))
+        twin.info = checkpoint.describe(self.info.id_limit, self.placement.dtype, str(self.placement.device))
         return twin
 
+    def encode(self, prompt: Prompt) -> Prompt:
+        return encoded_prompt(self.vocabulary, prompt)
+
+    def find_token(self, token: int | str) -> Token:
+        return self.vocabulary.token(self.vocabulary.find_token(token, self.info.id_limit))
+
+    def check(self, sampling: Sampling) -> None:
+        """Every setting applies here."""
+
     def generate(self, rows: Sequence[Recording]) -> Generator[None, None, None]:
-        """Add steps to the rows until each is done, yielding after every step. Stop iterating to cancel."""
         for batch in batches([row for row in rows if not row.done], self.network):
             yield from self._generate_batch(batch)
 

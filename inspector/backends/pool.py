@@ -14,7 +14,8 @@ from inspector.backends.local import LocalBackend
 from inspector.backends.placement import Placement, memory_budget, place
 from inspector.backends.weights import load_weights
 from inspector.core.errors import InspectorError
-from inspector.core.model_info import ModelChoice, ModelInfo
+from inspector.core.model_choice import ModelChoice
+from inspector.core.model_info import ModelInfo
 from inspector.core.progress import Progress
 from inspector.tokenizing.model_files import last_changed
 
@@ -56,7 +57,7 @@ class Pool:
             progress("Waiting for another model to load", None)
         try:
             if key not in self._loaded:
-                name, revision, dtype, device, tokenizer = key.choice
+                name, revision, dtype, device, tokenizer, _ = key.choice
                 checkpoint = read_checkpoint(name, revision, tokenizer, progress)
                 if twin := self._same_weights(key):
                     backend = twin.with_tokenizer_of(checkpoint)

@@ -12,8 +12,8 @@ from inspector.backends.local import LocalBackend
 from inspector.backends.placement import place
 from inspector.backends.weights import load_weights
 from inspector.core.progress import Progress
+from inspector.core.suggested import DISTILLED
 
-MODEL = "distilbert/distilgpt2"
 STEPS = 12
 PROMPT, ANSWER = "Q: What is 3 + 4?\nA:", " 7"
 _BATCH, _LEARNING_RATE = 4, 1e-4
@@ -23,9 +23,10 @@ _ONE_AT_A_TIME = threading.Lock()  # training takes four times the weights' memo
 def fine_tune(eos_in_loss: bool, on_step: Callable[[float], None], progress: Progress) -> LocalBackend:
     """Train on short sums. `on_step` gets EOS's probability after an unseen answer, first and after each step."""
     with _ONE_AT_A_TIME:
-        checkpoint = read_checkpoint(MODEL, None, None, progress)
+        checkpoint = read_checkpoint(DISTILLED, None, None, progress)
         placement = place(checkpoint, "float32", None)
         network = load_weights(checkpoint, placement, progress).requires_grad_(True)
+        network.loss_type = "ForCausalLM"  # GPT-2's class name does not say so, and transformers would warn
         vocabulary, eos = checkpoint.vocabulary, checkpoint.vocabulary.tokenizer.eos_token_id
         sums = [(n * 7 % 9 + 1, n * 5 % 8 + 5) for n in range(STEPS * _BATCH)]
         texts = [[*vocabulary.encode(f"Q: What is {a} + {b}?\nA: {a + b}"), eos] for a, b in sums]

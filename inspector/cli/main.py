@@ -6,7 +6,7 @@ import sys
 import typer
 from rich.text import Text
 
-from inspector.cli import checks, dashboard, surveys, tokenize, tracing
+from inspector.cli import checks, dashboard, runs, surveys, tokenize, tracing
 from inspector.cli.terminal import errors
 from inspector.core.errors import InspectorError
 from inspector.core.wording import inert
@@ -19,6 +19,7 @@ app.command()(tracing.trace)
 app.command()(tracing.replay)
 app.command()(tracing.extend)
 app.command()(tracing.branch)
+app.command()(runs.runs)
 app.command()(surveys.compare)
 app.command()(surveys.forecast)
 app.command()(tokenize.tokenize)

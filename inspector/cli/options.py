@@ -18,6 +18,7 @@ Revision = Annotated[str | None, Option(help="A branch, tag or commit of the mod
 Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16 [default: float32 if it fits].")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps [default: the best present].")]
 Tokenizer = Annotated[str | None, Option(help="Run the model with this tokenizer instead of its own.")]
+Server = Annotated[str | None, Option(help="Ask this OpenAI-compatible server, and load nothing here.")]
 
 Chat = Annotated[bool | None, Option("--chat/--raw", help="Use the chat template [default: if there is one].")]
 System = Annotated[str | None, Option(help="A system message.")]
@@ -43,14 +44,17 @@ MinTokens = Annotated[int | None, Option(help="Mask the stop tokens for this man
 Seed = Annotated[int | None, Option(help="Left out, one is chosen and recorded.")]
 Recommended = Annotated[bool, Option("--recommended", help="Start from the model's own sampling settings.")]
 
-TraceFile = Annotated[Path, Argument(metavar="FILE", help="A trace saved as JSON.")]
-Save = Annotated[Path | None, Option("--save", "-o", help="Write the trace as .json, or its steps as .csv.")]
+TraceFile = Annotated[Path, Argument(metavar="FILE", help="A trace saved as JSON, or the id of a saved run.")]
+Save = Annotated[
+    Path | None, Option("--save", "-o", help="Write the trace as .json, its steps as .csv, or a page as .html.")
+]
 AllSteps = Annotated[bool, Option("--all-steps", help="List every step, not only those around the ending.")]
 Engine = Annotated[str | None, Option(help="End by the rules of transformers, vllm, llama.cpp, sglang or textbook.")]
 Engines = Annotated[bool, Option("--engines", help="Show what each engine would return.")]
 Sweep = Annotated[bool, Option("--sweep", help="Show the ending for every max_tokens and each stop sequence.")]
 SettingsFor = Annotated[str | None, Option(help="Print settings for transformers, vllm, llama.cpp, ollama or openai.")]
 RunOn = Annotated[int | None, Option(help="Record up to this many tokens past max_tokens, to see how many it needed.")]
+Name = Annotated[str | None, Option(help="Keep the trace among the saved runs, under this name.")]
 Json = Annotated[bool, Option("--json", help="Print JSON for other programs.")]
 
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import inspector
 from inspector.analysis.comparison import Behaviour, comparison_csv, comparison_document, figures, summary
-from inspector.analysis.forecast import SHARES
+from inspector.analysis.forecast import SHARES, Forecast
 from inspector.analysis.prompt_sets import BUILT_IN, read_prompts
 from inspector.analysis.readiness import readiness
 from inspector.cli import options as opt
@@ -43,7 +43,8 @@ def compare(
     min_p: opt.MinP = None,
     repetition_penalty: opt.RepetitionPenalty = None,
     seed: opt.Seed = None,
-    save: Annotated[Path | None, Option("--save", "-o", help="Write every row as .csv or .json.")] = None,
+    server: opt.Server = None,
+    save: Annotated[Path | None, Option("--save", "-o", help="Write every row as .csv, .json or .html.")] = None,
     json: opt.Json = False,
 ) -> None:
     """Compare how models stop, over a file of prompts, one prompt, or the built-in set."""
@@ -53,7 +54,9 @@ def compare(
     settings = opt.brakes(max_tokens, stop, stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, None, seed)
     with progress_line() as progress:
-        results = inspector.compare(models, chosen, answer=answer, chat=chat, progress=progress, **settings)
+        results = inspector.compare(
+            models, chosen, answer=answer, server=server, chat=chat, progress=progress, **settings
+        )
     document = comparison_document(results)
     for entry, result in zip(document["models"], results, strict=True):
         if answer is not None and result.traces:
@@ -61,7 +64,9 @@ def compare(
     try:
         print_json(document) if json else _print_comparison(results, prompt is not None, answer is not None)
     finally:
-        if save:
+        if save and save.suffix.lower() in (".html", ".htm"):
+            inspector.export_html(results, save)
+        elif save:
             is_csv = save.suffix.lower() == ".csv"
             write_whole(save, comparison_csv(results) if is_csv else json_module.dumps(document).encode())
     if problems := [f"{result.name}: {result.survey.problem}" for result in results if result.survey.problem]:
@@ -86,6 +91,7 @@ def forecast(
     repetition_penalty: opt.RepetitionPenalty = None,
     min_tokens: opt.MinTokens = None,
     seed: opt.Seed = None,
+    server: opt.Server = None,
     revision: opt.Revision = None,
     dtype: opt.Dtype = None,
     device: opt.Device = None,
@@ -98,9 +104,19 @@ def forecast(
     judged = Brakes(max_tokens=max_tokens if limit is None else limit).max_tokens
     settings = opt.brakes(max_tokens, stop, stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
-    with progress_line() as progress:
-        loaded = inspector.load(model, revision=revision, dtype=dtype, device=device, progress=progress)
-        result = loaded.forecast(chosen, samples=samples, chat=chat, progress=progress, **settings)
+    try:
+        with progress_line() as progress:
+            placing: Any = {"revision": revision, "dtype": dtype, "device": device, "server": server}
+            loaded = inspector.load(model, **placing, progress=progress)
+            result = loaded.forecast(chosen, samples=samples, chat=chat, progress=progress, **settings)
+    except InspectorError as error:
+        if error.partial and error.partial.endings:
+            _print_forecast(error.partial, judged, json)
+        raise
+    _print_forecast(result, judged, json)
+
+
+def _print_forecast(result: Forecast, judged: int, json: bool) -> None:
     if json:
         print_json(result.document(judged))
         return

@@ -9,8 +9,8 @@ from inspector.cli.terminal import output, plain_table
 from inspector.core.ending import Ending
 from inspector.core.style import STYLES
 from inspector.core.trace import Trace
-from inspector.core.verdict import finish_line, verdict
-from inspector.core.wording import inert, one_line, percent, quote, whole
+from inspector.core.verdict import ServerVerdict, finish_line, verdict
+from inspector.core.wording import inert, one_line, percent, quote
 
 _FIRST_STEPS, _STEPS_BEFORE_END, _STEPS_AFTER_END = 3, 6, 3
 
@@ -23,6 +23,12 @@ def print_trace(trace: Trace, ending: Ending, all_steps: bool) -> None:
     if following := "".join(step.text for step in trace.steps[ending.tokens :]):
         output.print(Text(f"\nWhat would have come next: {quote(following, 200)}", "dim"), soft_wrap=True)
     output.print(_steps_table(trace, ending, all_steps))
+
+
+def print_server_verdict(own: ServerVerdict) -> None:
+    output.print(Text(inert(own.sentence), "bold"), soft_wrap=True)
+    if not own.agrees:
+        output.print(Text(inert(own.text)), soft_wrap=True)
 
 
 def _steps_table(trace: Trace, ending: Ending, all_steps: bool) -> Table:
@@ -39,7 +45,7 @@ def _steps_table(trace: Trace, ending: Ending, all_steps: bool) -> Table:
             str(index),
             step.label + " (forced)" * step.forced,
             percent(step.probability),
-            whole(step.eos_rank),
+            step.eos_place.removeprefix("rank "),
             percent(step.eos_probability),
             "  ".join(f"{quote(entry.text, 16)} {percent(entry.probability)}" for entry in others),
             style="dim" if index >= ending.tokens else last,

@@ -8,14 +8,16 @@ from typer import Option
 
 import inspector
 from inspector.cli import options as opt
+from inspector.cli.runs import open_run
 from inspector.cli.terminal import progress_line
 from inspector.cli.view import View
+from inspector.core.errors import InspectorError, keeping
 from inspector.core.files import parse_json
+from inspector.core.model_choice import ModelChoice
 from inspector.core.progress import Progress
 from inspector.core.recording import Recording
 from inspector.core.rules import Reason
 from inspector.core.trace import Trace
-from inspector.core.trace_file import open_trace
 from inspector.core.wording import count, typed_token
 
 if TYPE_CHECKING:
@@ -48,31 +50,40 @@ def trace(
     dtype: opt.Dtype = None,
     device: opt.Device = None,
     tokenizer: opt.Tokenizer = None,
+    server: opt.Server = None,
+    ask_server: Annotated[bool, Option("--ask-server", help="Also send it the brakes, and show its verdict.")] = False,
     engine: opt.Engine = None,
     engines: opt.Engines = False,
     sweep: opt.Sweep = False,
     settings_for: opt.SettingsFor = None,
     save: opt.Save = None,
+    name: opt.Name = None,
     all_steps: opt.AllSteps = False,
     json: opt.Json = False,
 ) -> None:
     """Run a model once and show why its output ended. Ctrl+C keeps what it has."""
-    view = View(save, all_steps, json, engine, engines, sweep, settings_for)
+    view = View(save, name, all_steps, json, engine, engines, sweep, settings_for)
     conversation = opt.conversation(prompt, system, messages)
     settings = opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
     settings |= {"chat": chat, "alternatives": alternatives, "overrun": overrun}
     settings["template_args"] = template_args and parse_json(template_args, "--template-args")
-    with progress_line() as progress:
+    if ask_server and not ModelChoice.parse(model, server).server:
+        raise InspectorError("--ask-server needs --server.")
+    with view.keeping_partial(), progress_line() as progress:
         loaded = inspector.load(
-            model, revision=revision, dtype=dtype, device=device, tokenizer=tokenizer, progress=progress
+            model, revision=revision, dtype=dtype, device=device, tokenizer=tokenizer, server=server, progress=progress
         )
         if recommended:
             settings |= {name: value for name, value in loaded.info.recommended.items() if settings[name] is None}
+        if run_on is not None:
+            loaded.info.check_local("record past max_tokens")
         result = _generate(loaded, loaded.start(conversation, **settings), progress)
         if run_on is not None and result.ending.reason is Reason.MAX_TOKENS:
             result = _generate(loaded, loaded.start_running_on(result, run_on), progress).with_brakes(result.brakes)
-    view.show(result)
+        with keeping(lambda: result):
+            own_verdict = loaded.ask_server(result) if ask_server else None
+    view.show(result, own_verdict)
 
 
 def replay(
@@ -86,13 +97,14 @@ def replay(
     sweep: opt.Sweep = False,
     settings_for: opt.SettingsFor = None,
     save: opt.Save = None,
+    name: opt.Name = None,
     all_steps: opt.AllSteps = False,
     json: opt.Json = False,
 ) -> None:
     """Apply other brakes to a saved trace. No model is needed."""
-    saved = open_trace(file)
+    saved = open_run(file)
     result = saved.with_brakes(saved.brakes_with(**opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)))
-    View(save, all_steps, json, engine, engines, sweep, settings_for).show(result)
+    View(save, name, all_steps, json, engine, engines, sweep, settings_for).show(result)
 
 
 def extend(
@@ -104,13 +116,14 @@ def extend(
     overrun: opt.Overrun = None,
     device: opt.Device = None,
     save: opt.Save = None,
+    name: opt.Name = None,
     all_steps: opt.AllSteps = False,
     json: opt.Json = False,
 ) -> None:
     """Apply other brakes to a saved trace, and generate whatever steps they need."""
-    saved, brakes = open_trace(file), opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
+    saved, brakes = open_run(file), opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
     result = _go_on(saved, device, lambda model: model.start_extension(saved, overrun=overrun, **brakes))
-    View(save, all_steps, json).show(result)
+    View(save, name, all_steps, json).show(result)
 
 
 def branch(
@@ -122,24 +135,26 @@ def branch(
     overrun: opt.Overrun = None,
     device: opt.Device = None,
     save: opt.Save = None,
+    name: opt.Name = None,
     all_steps: opt.AllSteps = False,
     json: opt.Json = False,
 ) -> None:
     """Change one step of a saved trace, and generate from there."""
-    saved, forced = open_trace(file), None if token is None else typed_token(token)
+    saved, forced = open_run(file), None if token is None else typed_token(token)
     settings: Any = {"forbid_eos": forbid_eos, "max_tokens": max_tokens, "overrun": overrun}
     result = _go_on(saved, device, lambda model: model.start_branch(saved, step, forced, **settings))
-    View(save, all_steps, json).show(result)
+    View(save, name, all_steps, json).show(result)
 
 
 def _go_on(saved: Trace, device: str | None, start: Callable[["Model"], Recording]) -> Trace:
+    saved.model.check_local("go on from a recorded step")
     with progress_line() as progress:
         model = inspector.load(**saved.model.choice._replace(device=device)._asdict(), progress=progress)
         return _generate(model, start(model), progress)
 
 
 def _generate(model: "Model", recording: Recording, progress: Progress) -> Trace:
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), keeping(recording.trace):
         for _ in model.backend.generate([recording]):
             progress(f"Generating: {count(len(recording.steps), 'token')}", None)
     return recording.trace()

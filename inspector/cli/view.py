@@ -1,5 +1,7 @@
 """What the one-trace commands show of their result."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,17 +11,20 @@ from inspector.analysis.engine_report import compare_engines
 from inspector.analysis.snippets import check_target, settings_for
 from inspector.analysis.sweep import sweep
 from inspector.cli.analysis_report import print_engines, print_findings, print_snippet, print_sweep
-from inspector.cli.terminal import print_json
-from inspector.cli.trace_report import print_trace
+from inspector.cli.terminal import errors, print_json
+from inspector.cli.trace_report import print_server_verdict, print_trace
 from inspector.core.engines import rule_of
+from inspector.core.errors import InspectorError
 from inspector.core.trace import Trace
 from inspector.core.trace_file import trace_document
-from inspector.core.verdict import verdict
+from inspector.core.verdict import ServerVerdict, verdict
+from inspector.saved_runs import SavedRuns
 
 
 @dataclass(frozen=True)
 class View:
     save: Path | None
+    name: str | None
     all_steps: bool
     json: bool
     engine: str | None = None
@@ -33,12 +38,29 @@ class View:
         if self.settings_for is not None:
             check_target(self.settings_for)
 
-    def show(self, trace: Trace) -> None:
+    def show(self, trace: Trace, own_verdict: ServerVerdict | None = None) -> None:
         try:
-            print_json(self._document(trace)) if self.json else self._print(trace)
+            if self.json:
+                print_json(self._document(trace) | ({"server_verdict": asdict(own_verdict)} if own_verdict else {}))
+            else:
+                self._print(trace)
+                if own_verdict:
+                    print_server_verdict(own_verdict)
         finally:  # neither a bad path nor a closed pipe may cost both copies of the result
             if self.save:
                 trace.save(self.save)
+            if self.name is not None:
+                errors.print(f"Saved as run {SavedRuns().save(trace, self.name)}.")
+
+    @contextmanager
+    def keeping_partial(self) -> Iterator[None]:
+        """A run that fails is still shown and saved as far as it got."""
+        try:
+            yield
+        except InspectorError as error:
+            if error.partial and error.partial.steps:
+                self.show(error.partial)
+            raise
 
     def _print(self, trace: Trace) -> None:
         print_trace(trace, trace.replay(engine=self.engine), self.all_steps)

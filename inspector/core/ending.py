@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from inspector.core.rules import OWN_RULE, Reason, Rule
 from inspector.core.stream import Stream
+from inspector.core.wording import count
 
 _API_WORDS = {
     Reason.STOP_TOKEN: ("stop", "end_turn"),
@@ -36,7 +37,13 @@ class Ending:
     engine_reason: str | None = None
     """The engine's own word for it, if it has one."""
     note: str | None = None
-    """Why the ending is `unrecorded` although the trace has more steps."""
+    """Why the ending is `unrecorded`, when generating more steps from there would not settle it."""
+    approximate: bool = False
+    """Whether `tokens` counts steps that a server left out."""
+
+    @property
+    def length(self) -> str:
+        return "about " * self.approximate + count(self.tokens, "token")
 
 
 class Hit(NamedTuple):
@@ -87,6 +94,7 @@ class Matcher(NamedTuple):
             *_API_WORDS[hit.reason],
             engine=self.rule.name,
             engine_reason=self.rule.reports.get(hit.reason),
+            approximate=stream.first_inferred is not None and stream.first_inferred <= hit.step,
         )
 
     def _sequence_hit(self, stream: Stream, sequence: str, since: int) -> Hit | None:

@@ -1,11 +1,26 @@
 """The one exception that users see, and the range check that raises it most often."""
 
 import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
+from typing import Any
 
 
 class InspectorError(ValueError):
     """Bad input or an unusable model. The message is plain text that names the cause."""
+
+    partial: Any = None
+    """The trace or forecast as far as it got, when a run failed part of the way."""
+
+
+@contextmanager
+def keeping(so_far: Callable[[], object]) -> Iterator[None]:
+    try:
+        yield
+    except InspectorError as error:
+        error.partial = so_far()
+        raise
 
 
 def check_whole(name: str, value: object, low: int, high: int) -> None:
@@ -30,6 +45,6 @@ def check_text(name: str, value: object, longest: int) -> None:
         raise InspectorError(f"{name} is not valid Unicode at character {error.start + 1}.") from None
 
 
-def gist(error: BaseException) -> str:
+def gist(error: object) -> str:
     """A library's error as one line that fits inside our own message."""
     return " ".join(str(error).split())[:300] or type(error).__name__

@@ -1,7 +1,10 @@
 """What a trace remembers of its model, so that it can be read with no model present."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from inspector.core.errors import InspectorError
+from inspector.core.model_choice import ModelChoice
 
 Source = Literal["default", "generation_config", "config", "tokenizer", "template", "well_known"]
 
@@ -21,20 +24,10 @@ WELL_KNOWN_STOPS = (
 )
 
 
-class ModelChoice(NamedTuple):
-    """What to load. None leaves a choice to the inspector."""
-
-    name: str
-    revision: str | None = None
-    dtype: str | None = None
-    device: str | None = None
-    tokenizer: str | None = None
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelInfo:
     name: str
-    vocab_size: int
+    vocab_size: int | None
     revision: str | None = None
     tokenizer: str | None = None
     """Set when the model ran with a tokenizer other than its own."""
@@ -49,11 +42,23 @@ class ModelInfo:
     generation_settings: dict[str, Any] = field(default_factory=dict)
     """The checkpoint's own generation settings, which are not applied until asked for."""
     versions: dict[str, str] = field(default_factory=dict)
+    server: str | None = None
+    server_kind: str | None = None
+    """The program behind `server`, if it is one that offers more than OpenAI's API."""
+
+    @property
+    def id_limit(self) -> int:
+        """Every real id is below this."""
+        return 2**31 if self.vocab_size is None else self.vocab_size
+
+    def check_local(self, wish: str) -> None:
+        if self.server:
+            raise InspectorError(server_cannot(wish))
 
     @property
     def choice(self) -> ModelChoice:
         """What to load to get this model again."""
-        return ModelChoice(self.name, self.revision, self.dtype, tokenizer=self.tokenizer)
+        return ModelChoice(self.name, self.revision, self.dtype, tokenizer=self.tokenizer, server=self.server)
 
     def stop_ids(self, *sources: Source) -> tuple[int, ...]:
         """The ids that any of these sources name; with no argument, every candidate."""
@@ -69,3 +74,7 @@ class ModelInfo:
             fallbacks = {"temperature": 1.0, "top_k": 50, "top_p": None, "min_p": None}
             settings |= {name: given.get(name, fallback) for name, fallback in fallbacks.items()}
         return {name: value for name, value in settings.items() if value is not None}
+
+
+def server_cannot(wish: str) -> str:
+    return f"A server cannot {wish}: it only generates from the prompt to its own stop token."

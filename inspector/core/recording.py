@@ -22,13 +22,14 @@ class Recording:
         self.ban_eos = ban_eos
         self._growing = threading.Lock()
         self._overrun = overrun
+        self._closed = False
         self._matcher = start.matcher()
         self._stream = Stream(start.steps)
         self._hit = self._matcher.first_hit(self._stream)
 
     @property
     def done(self) -> bool:
-        return self.most_to_come <= 0 and self.force is None and not self.ban_eos
+        return (self._closed or self.most_to_come <= 0) and self.force is None and not self.ban_eos
 
     @property
     def most_to_come(self) -> int:
@@ -52,6 +53,14 @@ class Recording:
         self._hit = self._hit or self._matcher.first_hit(self._stream, since=len(self.steps))
         self.force, self.ban_eos = None, False
         self.steps.append(step)
+
+    def revise(self, start: Trace) -> None:
+        """Take in what a server has given away about its stop tokens, before the step that shows it."""
+        self.start, self._matcher = replace(start, masked=start.stop_ids), start.matcher()
+
+    def close(self, remark: str) -> None:
+        """A server will send no more, whether or not a brake has acted."""
+        self.start, self._closed = replace(self.start, remark=remark), True
 
     def trace(self) -> Trace:
         """What has been recorded so far. Safe to call while another thread adds steps."""

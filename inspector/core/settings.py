@@ -14,7 +14,17 @@ MOST_ALTERNATIVES = 100
 MOST_STOPS = 256
 LONGEST_STOP = 1_000
 LONGEST_PROMPT = 2_000_000
+SMALLEST_BPE, LARGEST_BPE = 257, 20_000  # the smallest has every byte, and a separator
 LARGEST_SEED = 2**53 - 1  # the largest that JSON readers and browsers keep exact
+SAMPLING_RANGES: dict[str, tuple[float, float]] = {
+    "temperature": (0.0, 100.0),
+    "top_k": (0, 10_000_000),
+    "top_p": (0.0, 1.0),
+    "min_p": (0.0, 1.0),
+    "repetition_penalty": (0.01, 100.0),
+    "min_tokens": (0, MOST_TOKENS),
+    "seed": (0, LARGEST_SEED),
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,19 +57,29 @@ class Sampling:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        check_number("temperature", self.temperature, 0, 100)
-        check_whole("top_k", self.top_k, 0, 10_000_000)
-        check_number("top_p", self.top_p, 0, 1)
-        check_number("min_p", self.min_p, 0, 1)
-        check_number("repetition_penalty", self.repetition_penalty, 0.01, 100)
-        check_whole("min_tokens", self.min_tokens, 0, MOST_TOKENS)
-        if self.seed is not None:
-            check_whole("seed", self.seed, 0, LARGEST_SEED)
+        for name, (low, high) in SAMPLING_RANGES.items():
+            if (value := getattr(self, name)) is None and name == "seed":
+                continue
+            check_whole(name, value, low, int(high)) if isinstance(low, int) else check_number(name, value, low, high)
 
     @property
     def greedy(self) -> bool:
         # vLLM's threshold. Dividing float32 scores by much less than this overflows.
         return self.temperature < 1e-5
+
+
+@dataclass(frozen=True, slots=True)
+class Caps:
+    """What a host allows each visitor's run."""
+
+    tokens: int = 1_024
+    samples: int = 256
+    """Also the prompts in a set."""
+    prompt_tokens: int = 4_096
+
+    def check(self, what: str, asked: int, allowed: int) -> None:
+        if asked > allowed:
+            raise InspectorError(f"The host of this dashboard allows at most {allowed:,} {what}, not {asked:,}.")
 
 
 def several(items: Any) -> tuple[Any, ...]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from inspector.core.tokens import Token, token_texts
 
@@ -14,8 +14,8 @@ Setting = Literal["repetition_penalty", "min_tokens", "forced_bos", "suppress_to
 class Alternative:
     token_id: int
     text: str
-    score: float
-    """The raw logit."""
+    score: float | None
+    """The raw logit, which servers do not give."""
     logprob: float
 
     @property
@@ -25,17 +25,28 @@ class Alternative:
 
 @dataclass(frozen=True, slots=True)
 class StopScore:
-    rank: int
+    rank: int | None
     """1 + the number of tokens in the whole vocabulary with a strictly higher raw score."""
-    logprob: float
+    logprob: float | None
     sampled: float | None = None
     """Its probability after the sampler has acted."""
     held_by: Setting | None = None
     """The setting that removed it, or else the one that lowered its score."""
+    below: int = 0
+    """When the rank is unknown: it is not among this many best tokens."""
 
     @property
-    def probability(self) -> float:
-        return math.exp(self.logprob)
+    def probability(self) -> float | None:
+        return None if self.logprob is None else math.exp(self.logprob)
+
+
+class Eos(NamedTuple):
+    """Several stop tokens as one: their best rank, and their summed probability."""
+
+    rank: int | None = None
+    logprob: float | None = None
+    sampled: float | None = None
+    below: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,6 +66,7 @@ class Step(Token):
     eos_rank: int | None = None
     eos_logprob: float | None = None
     eos_sampled: float | None = None
+    eos_below: int = 0
 
     @property
     def probability(self) -> float | None:
@@ -64,36 +76,63 @@ class Step(Token):
     def eos_probability(self) -> float | None:
         return None if self.eos_logprob is None else math.exp(self.eos_logprob)
 
-    def score_of(self, token_id: int) -> StopScore | None:
-        """Known for every candidate stop token, and for any other token that made the top-k."""
+    @property
+    def eos_place(self) -> str:
+        return place(self.eos_rank, self.eos_below)
+
+    def rank_of(self, entry: Alternative) -> int:
+        if entry.score is None:
+            return 1 + sum(other.logprob > entry.logprob for other in self.top)
+        return 1 + sum(other.score is not None and other.score > entry.score for other in self.top)
+
+    def score_of(self, token_id: int) -> StopScore:
+        """Recorded for every candidate stop token. Of any other, the top-k tells what it can."""
         if token_id in self.stops:
             return self.stops[token_id]
         for entry in self.top:
             if entry.token_id == token_id:
-                return StopScore(1 + sum(other.score > entry.score for other in self.top), entry.logprob)
-        return None
+                return StopScore(self.rank_of(entry), entry.logprob)
+        has_real_ids = token_id >= 0 and all(entry.token_id >= 0 for entry in self.top)
+        return StopScore(None, None, below=len(self.top) if has_real_ids else 0)
 
-    def eos(self, stop_ids: Collection[int]) -> tuple[int | None, float | None, float | None]:
-        """The best rank of these tokens, and their summed raw log-probability and sampled probability."""
-        known = [score for token_id in stop_ids if (score := self.score_of(token_id))]
-        if not known:
-            return None, None, None
-        rank = min(score.rank for score in known)
-        if len(known) < len(stop_ids):
-            # The unscored ones are outside the top-k, so they cannot beat one that is inside it.
-            return (rank if rank <= len(self.top) else None), None, None
-        chances = [score.sampled for score in known if score.sampled is not None]
-        sampled = min(1.0, sum(chances)) if len(chances) == len(known) else None
-        return rank, _log_sum([score.logprob for score in known]), sampled
+    def eos(self, stop_ids: Collection[int]) -> Eos:
+        if not (scores := [self.score_of(token_id) for token_id in stop_ids]):
+            return Eos()
+        rank = min((score.rank for score in scores if score.rank), default=None)
+        floor = min((score.below for score in scores if score.rank is None), default=None)
+        if floor is not None and rank is not None and rank > floor:
+            rank = None  # one whose rank is unknown may beat it
+        logprobs = [score.logprob for score in scores if score.logprob is not None]
+        chances = [score.sampled for score in scores if score.sampled is not None]
+        return Eos(
+            rank,
+            _log_sum(logprobs) if len(logprobs) == len(scores) else None,
+            min(1.0, sum(chances)) if len(chances) == len(scores) else None,
+            0 if rank or floor is None else floor,
+        )
+
+
+def place(rank: int | None, below: int) -> str:
+    """A rank in words, claiming no more than is known."""
+    return f"rank {rank:,}" if rank else f"below rank {below:,}" if below else "rank unknown"
 
 
 def in_context(steps: Sequence[Step], stop_ids: Collection[int]) -> tuple[Step, ...]:
     """The steps with their derived fields filled in. Those that are already right are reused."""
     placed, offset = [], 0
     for step, text in zip(steps, token_texts(steps), strict=True):
-        eos = rank, logprob, sampled = step.eos(stop_ids)
-        if (step.text, step.offset, step.eos_rank, step.eos_logprob, step.eos_sampled) != (text, offset, *eos):
-            step = replace(step, text=text, offset=offset, eos_rank=rank, eos_logprob=logprob, eos_sampled=sampled)
+        eos = step.eos(stop_ids)
+        derived = (step.text, step.offset, step.eos_rank, step.eos_logprob, step.eos_sampled, step.eos_below)
+        if derived != (text, offset, *eos):
+            step = replace(
+                step,
+                text=text,
+                offset=offset,
+                eos_rank=eos.rank,
+                eos_logprob=eos.logprob,
+                eos_sampled=eos.sampled,
+                eos_below=eos.below,
+            )
         placed.append(step)
         offset += len(text)
     return tuple(placed)

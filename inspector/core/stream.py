@@ -51,12 +51,15 @@ class Stream:
         self.full = Haystack([token.bytes for token in self.tokens], b"".join(token.bytes for token in prompt))
         self.plain = Haystack([b"" if token.special else token.bytes for token in self.tokens])
         """The same steps without the spellings of special tokens."""
+        self.first_inferred = next((step for step, token in enumerate(self.tokens) if token.inferred), None)
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def append(self, token: Token) -> None:
         self.first_step.setdefault(token.token_id, len(self.tokens))
+        if token.inferred and self.first_inferred is None:
+            self.first_inferred = len(self.tokens)
         self.tokens.append(token)
         self.full.append(token.bytes)
         self.plain.append(b"" if token.special else token.bytes)

@@ -2,6 +2,7 @@
 
 import builtins
 import codecs
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,6 +10,8 @@ from itertools import groupby
 from inspector.core.wording import one_line, quote
 
 REPLACEMENT = "\ufffd"
+UNNAMED_EOS_ID = -1
+"""The stop token of a server that does not say which it is."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -18,16 +21,28 @@ class Token:
     special: bool = False
     fallback: bool = False
     """A SentencePiece `<0xNN>` token. One broken character spoils a whole run of these."""
+    inferred: bool = False
+    """A server left this step out, and its text, its count or its way of finishing gave it away."""
 
     @property
     def spelling(self) -> str:
         """The token by itself, with parts of characters written as `\\xNN`."""
-        return self.bytes.decode(errors="backslashreplace") or f"<id {self.token_id}>"
+        nameless = "<EOS>" if self.token_id == UNNAMED_EOS_ID else f"<id {shown_id(self.token_id)}>"
+        return self.bytes.decode(errors="backslashreplace") or nameless
 
     @property
     def label(self) -> str:
         """The token as it is named in a sentence."""
         return one_line(self.spelling) if self.special else quote(self.spelling)
+
+
+def stand_in_id(identity: bytes) -> int:
+    """For a token whose id a server does not give. Negative, so that it is never taken for a real one."""
+    return UNNAMED_EOS_ID - 1 - int.from_bytes(hashlib.blake2b(identity, digest_size=6).digest())
+
+
+def shown_id(token_id: int) -> str:
+    return "unknown" if token_id < 0 else str(token_id)
 
 
 def token_texts(tokens: Sequence[Token]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
+from pathlib import PurePath
 from typing import Any
 
 from inspector.core.ending import Ending, Matcher
@@ -55,6 +56,8 @@ class Trace:
     """The ids that `min_tokens` or a ban keeps from being chosen."""
     steps: tuple[Step, ...] = ()
     """Every recorded step, including those past the ending."""
+    remark: str | None = None
+    """Why a server sent no more steps, when no brake explains it."""
 
     def __post_init__(self) -> None:
         check_whole("alternatives", self.alternatives, 0, MOST_ALTERNATIVES)
@@ -103,7 +106,8 @@ class Trace:
     def ending_under(self, matcher: Matcher) -> Ending:
         valid = self.steps_valid_for(matcher)
         if valid == len(self.steps):
-            return matcher.ending(self.stream)
+            ending = matcher.ending(self.stream)
+            return replace(ending, note=self.remark) if self.remark and not ending.finish_reason else ending
         ending = matcher.ending(Stream(self.steps[:valid], self.prompt.tokens))
         return ending if ending.finish_reason else replace(ending, note=self._why_invalid(valid, matcher.rule))
 
@@ -143,7 +147,8 @@ class Trace:
     def find_token(self, token: int | str) -> int:
         """The id of a token given by id or spelling. A trace knows only the spellings that occur in it."""
         if not isinstance(token, str):
-            check_whole("A stop token's id", token, 0, self.model.vocab_size - 1)
+            if not any(known.token_id == token for known in self.candidates):  # a stand-in's id is negative
+                check_whole("A stop token's id", token, 0, self.model.id_limit - 1)
             return int(token)
         if token not in self._ids_by_spelling:
             raise InspectorError(
@@ -166,10 +171,11 @@ class Trace:
         return [token for token in self._specials if token.bytes in text.encode()]
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the trace as JSON, or its steps as CSV if the name ends in `.csv`."""
-        from inspector.core.trace_file import save_trace  # that module is built on this one
+        """Write the trace as JSON; or, by the name's ending, its steps as `.csv` or a page as `.html`."""
+        from inspector.core.trace_file import save_trace  # these modules are built on this one
+        from inspector.views.export import export_html
 
-        save_trace(self, path)
+        (export_html if PurePath(path).suffix.lower() in (".html", ".htm") else save_trace)(self, path)
 
     @cached_property
     def _ids_by_spelling(self) -> dict[str, int]:

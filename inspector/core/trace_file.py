@@ -10,6 +10,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from inspector.core.errors import InspectorError, gist
 from inspector.core.files import parse_json, read_bounded, to_csv, write_whole
+from inspector.core.model_choice import server_address
 from inspector.core.trace import Trace
 from inspector.core.verdict import verdict
 
@@ -19,7 +20,7 @@ LARGEST_FILE = 512 * 2**20
 
 _CSV_FIELDS = (
     *("token_id", "text", "offset", "special", "forced", "probability", "entropy"),
-    *("eos_rank", "eos_probability", "eos_sampled"),
+    *("eos_rank", "eos_below", "eos_probability", "eos_sampled", "inferred"),
 )
 
 
@@ -50,6 +51,7 @@ def trace_csv(trace: Trace) -> bytes:
     for index, step in enumerate(trace.steps):
         row = {"step": index, "past_ending": index >= trace.ending.tokens, "bytes": "0x" + step.bytes.hex()}
         row |= {name: getattr(step, name) for name in _CSV_FIELDS}
+        row |= {"token_id": None if step.token_id < 0 else step.token_id, "eos_below": step.eos_below or None}
         top = (part for entry in step.top for part in (entry.text, entry.probability))
         rows.append(row | dict(zip(top_columns, top, strict=False)))
     return to_csv(["step", *_CSV_FIELDS, "past_ending", "bytes", *top_columns], rows)
@@ -100,11 +102,21 @@ def _inconsistency(trace: Trace, document: dict[str, Any]) -> str | None:
             return f"it has no “{name}”"
     if trace.room is not None and trace.room < max(1, len(trace.steps)):
         return "its prompt and steps do not fit its context size"
+    if trace.model.server and (fault := _address_fault(trace.model.server)):
+        return fault
+    limit = trace.model.id_limit
     for index, step in enumerate(trace.steps):
-        logprobs = [step.logprob or 0.0, *(it.logprob for it in step.top), *(it.logprob for it in step.stops.values())]
-        ranks = [score.rank for score in step.stops.values()]
-        if not 0 <= step.token_id < trace.model.vocab_size:
+        logprobs = [step.logprob, *(it.logprob for it in step.top), *(it.logprob for it in step.stops.values())]
+        ranks = [score.below + 1 if score.rank is None else score.rank for score in step.stops.values()]
+        if step.token_id >= limit or (step.token_id < 0 and not trace.model.server):
             return f"the token of step {index} is outside the vocabulary"
-        if not all(value <= 0 for value in logprobs) or not all(0 < n <= trace.model.vocab_size for n in ranks):
+        if not all((value or 0) <= 0 for value in logprobs) or not all(0 < rank <= limit for rank in ranks):
             return f"step {index} has an impossible probability or rank"
     return None
+
+
+def _address_fault(server: str) -> str | None:
+    try:
+        return None if server_address(server) == server else "its server's address is incomplete"
+    except InspectorError:
+        return "its server's address is invalid"

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from inspector.core.errors import InspectorError, gist
 from inspector.core.files import parse_json, read_bounded
+from inspector.core.network import NeedsNetworkError, network_allowed
 from inspector.core.progress import Progress, silent
 
 Name = str | PathLike[str]
@@ -53,6 +54,8 @@ class ModelFiles:
         return content
 
     def fetch_weights(self, progress: Progress) -> None:
+        if self.commit and not network_allowed() and not _has_weights(self.folder):
+            raise _not_on_disk(self.name)
         for patterns in _WEIGHT_FORMATS:
             if files := _matching(self.remote, patterns):
                 _download(self.name, self.commit, files, progress)
@@ -66,6 +69,10 @@ def locate(name: Name, revision: str | None = None, progress: Progress = silent)
         raise InspectorError("Name a model: a Hugging Face name such as openai-community/gpt2, or a folder.")
     if folder := _as_folder(name):
         return ModelFiles(name, folder)
+    if not network_allowed():
+        if not (folder := _cached(name, revision)):
+            raise _not_on_disk(name)
+        return ModelFiles(name, folder, folder.name)
     progress(f"Looking up {name}", None)
     try:
         info = hub.model_info(name, revision=revision, timeout=_HUB_TIMEOUT)
@@ -93,9 +100,7 @@ def models_on_disk() -> list[str]:
     """Hub models whose weights are cached and that look like text generators."""
     names = set()
     for config in Path(constants.HF_HUB_CACHE).glob("models--*/snapshots/*/config.json"):
-        files = tuple(file.name for file in config.parent.iterdir())
-        weights = any(_matching(files, patterns) for patterns in _WEIGHT_FORMATS)
-        settings = config.read_bytes() if weights and config.is_file() else b""
+        settings = config.read_bytes() if _has_weights(config.parent) and config.is_file() else b""
         if any(kind in settings for kind in (b"ForCausalLM", b"LMHeadModel", b"ForConditionalGeneration")):
             names.add(config.parents[2].name.removeprefix("models--").replace("--", "/"))
     return sorted(names)
@@ -107,10 +112,6 @@ def last_changed(name: str) -> int:
         return max(file.stat().st_mtime_ns for file in Path(name).expanduser().iterdir())
     except (OSError, RuntimeError, ValueError):  # a hub name, or nothing at all: loading will say which
         return 0
-
-
-def short_name(name: str) -> str:
-    return Path(name).name or name
 
 
 def _as_folder(name: str) -> Path | None:
@@ -130,6 +131,15 @@ def _as_folder(name: str) -> Path | None:
 
 def _matching(files: tuple[str, ...], patterns: tuple[str, ...]) -> list[str]:
     return [file for pattern in patterns for file in fnmatch.filter(files, pattern) if "/" not in file]
+
+
+def _has_weights(folder: Path) -> bool:
+    files = tuple(file.name for file in folder.iterdir())
+    return any(_matching(files, patterns) for patterns in _WEIGHT_FORMATS)
+
+
+def _not_on_disk(name: str) -> InspectorError:
+    return NeedsNetworkError(f"{name} is not on disk, and a link alone never starts a download.")
 
 
 def _cached(name: str, revision: str | None) -> Path | None:

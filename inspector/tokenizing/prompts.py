@@ -2,43 +2,46 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from inspector.core.errors import InspectorError, check_text, gist
 from inspector.core.settings import LONGEST_PROMPT
 from inspector.core.trace import Message, Prompt, PromptInput
-from inspector.tokenizing.vocabulary import Vocabulary
+
+if TYPE_CHECKING:  # a server's prompts need no transformers
+    from inspector.tokenizing.vocabulary import Vocabulary
 
 # These would change what `apply_chat_template` returns, not what the template writes.
 _RESERVED_ARGUMENTS = {"tokenize", "conversation", "return_dict", "return_tensors", "return_assistant_tokens_mask"}
 
 
-def build_prompt(
-    vocabulary: Vocabulary,
-    prompt: PromptInput,
-    chat: bool | None = None,
-    template_args: Mapping[str, Any] | None = None,
+def written_prompt(
+    prompt: PromptInput, chat: bool | None, template_args: Mapping[str, Any] | None, has_template: bool
 ) -> Prompt:
-    """A chat goes through the template, which writes the special tokens; raw text gets the tokenizer's."""
+    """What the caller wrote, checked, and with no tokens yet."""
     if not prompt:
         raise InspectorError("The prompt is empty. Write something for the model to answer or continue.")
     if not isinstance(template_args, Mapping | None):
         raise InspectorError('Template options must be a JSON object, such as {"enable_thinking": false}.')
     options = _plain_data("template_args", _tools_as_schemas(dict(template_args or {})))
-    if chat is None:
-        chat = bool(vocabulary.tokenizer.chat_template) or not isinstance(prompt, str)
-    if chat:
-        messages = _messages(prompt)
-        text = _render(vocabulary, messages, options)
-    elif not isinstance(prompt, str) or options:
+    if isinstance(prompt, str):
+        check_text("The prompt", prompt, LONGEST_PROMPT)
+    if chat or (chat is None and (has_template or not isinstance(prompt, str))):
+        return Prompt(messages=_messages(prompt), template_args=options)
+    if not isinstance(prompt, str) or options:
         raise InspectorError("Messages and template options need a chat template; a raw prompt is plain text.")
-    else:
-        messages, text = None, prompt
+    return Prompt(raw=prompt)
+
+
+def encoded_prompt(vocabulary: "Vocabulary", prompt: Prompt) -> Prompt:
+    """A chat goes through the template, which writes the special tokens; raw text gets the tokenizer's."""
+    text = _render(vocabulary, prompt.messages, prompt.template_args) if prompt.messages else prompt.raw or ""
     check_text("The prompt", text, LONGEST_PROMPT)
-    ids = vocabulary.encode(text, add_special_tokens=not chat)
+    ids = vocabulary.encode(text, add_special_tokens=not prompt.messages)
     if not ids:
         raise InspectorError(f"The prompt is empty once the tokenizer of {vocabulary.name} has read it.")
-    return Prompt(tokens=vocabulary.tokens(ids), raw=None if chat else text, messages=messages, template_args=options)
+    return replace(prompt, tokens=vocabulary.tokens(ids))
 
 
 def _messages(prompt: Any) -> tuple[Message, ...]:
@@ -56,7 +59,7 @@ def _messages(prompt: Any) -> tuple[Message, ...]:
     return tuple(_plain_data("The messages", [dict(message) for message in prompt]))
 
 
-def _render(vocabulary: Vocabulary, messages: tuple[Message, ...], options: dict[str, Any]) -> str:
+def _render(vocabulary: "Vocabulary", messages: tuple[Message, ...], options: dict[str, Any]) -> str:
     if not vocabulary.tokenizer.chat_template and "chat_template" not in options:
         raise InspectorError(f"{vocabulary.name} has no chat template, so it takes raw prompts only.")
     if reserved := _RESERVED_ARGUMENTS & options.keys():
@@ -88,7 +91,7 @@ def _plain_data(name: str, value: Any) -> Any:
     return json.loads(text)
 
 
-def answer_ids(vocabulary: Vocabulary, prompt: Prompt, answer: str, starts_afresh: bool) -> list[int]:
+def answer_ids(vocabulary: "Vocabulary", prompt: Prompt, answer: str, starts_afresh: bool) -> list[int]:
     """The tokens by which a model would write this answer after the prompt."""
     check_text("The answer", answer, LONGEST_PROMPT)
     if not answer.strip():

@@ -8,12 +8,11 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import PreTrainedTokenizerFast
 
 from inspector.core.errors import InspectorError, check_text, check_whole
-from inspector.core.settings import LONGEST_PROMPT
+from inspector.core.settings import LARGEST_BPE, LONGEST_PROMPT, SMALLEST_BPE
 from inspector.core.tokens import Token
 from inspector.tokenizing.vocabulary import Vocabulary
 
 UNKNOWN, END_OF_TEXT = "<|unk|>", "<|endoftext|>"
-SMALLEST_BPE, LARGEST_BPE = 257, 20_000  # every byte, and END_OF_TEXT
 
 Merge = tuple[str, str]
 

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
 
 from inspector.core.model_info import WELL_KNOWN_STOPS
 from inspector.core.trace import Message
-from inspector.tokenizing.vocabulary import Vocabulary
+
+if TYPE_CHECKING:  # a server's template needs no transformers
+    from inspector.tokenizing.vocabulary import Vocabulary
 
 Render = Callable[[list[Message]], str]
 
@@ -38,7 +41,7 @@ def turn_end_spellings(render: Render, specials: Collection[str]) -> list[str]:
     return reply_end if set(reply_end) & set(call_tail) else reply_end + call_tail[-1:]
 
 
-def turn_end_ids(vocabulary: Vocabulary) -> tuple[int, ...]:
+def turn_end_ids(vocabulary: "Vocabulary") -> tuple[int, ...]:
     tokenizer = vocabulary.tokenizer
     if not tokenizer.chat_template:
         return ()

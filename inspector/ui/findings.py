@@ -6,7 +6,8 @@ import streamlit as st
 
 from inspector.analysis.finding import Finding, Fix
 from inspector.core.rules import Reason
-from inspector.ui.markup import headline, safe
+from inspector.ui.markup import headline
+from inspector.views.markup import badge, finding_html, safe
 
 
 def finding_cards(
@@ -16,11 +17,7 @@ def finding_cards(
 ) -> None:
     for number, finding in enumerate(findings):
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
-            st.html(
-                f'<div class="si-finding">{_badge(finding)}'
-                f"<strong>{safe(finding.title)}</strong><p>{safe(finding.evidence)}</p>"
-                f"<p>{safe(finding.remedy)} <code>{finding.code}</code></p></div>"
-            )
+            st.html(finding_html(finding))
             if on_look and finding.step is not None:
                 st.button(
                     f"Step {finding.step}", f"look_{number}", on_click=on_look, args=(finding.step,), type="tertiary"
@@ -35,14 +32,10 @@ def worst_finding(findings: Sequence[Finding]) -> None:
     with st.container():
         if faults:
             more = f" And {len(faults) - 1} more, under Findings." * (len(faults) > 1)
-            st.html(f'<div class="si-finding">{_badge(faults[0])}{safe(faults[0].title)}{more}</div>')
+            st.html(f'<div class="si-finding">{badge(faults[0])}{safe(faults[0].title)}{more}</div>')
 
 
 def outcome_headline(findings: Sequence[Finding], sentence: str, detail: str) -> None:
     """An error means that a limit will be what ends the output, and its icon says so."""
     has_error = any(finding.severity == "error" for finding in findings)
     headline(Reason.MAX_TOKENS if has_error else Reason.STOP_TOKEN, sentence, detail)
-
-
-def _badge(finding: Finding) -> str:
-    return f'<span class="si-severity si-{finding.severity}">{finding.severity}</span>'

@@ -2,23 +2,28 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from inspector.core.errors import InspectorError, gist
-from inspector.core.model_info import ModelChoice
+from inspector.core.model_choice import ModelChoice
+from inspector.core.network import NeedsNetworkError
 from inspector.core.recording import Recording
 from inspector.core.wording import count
 from inspector.ui.markup import alert, note
-from inspector.ui.resources import model_pool
+from inspector.ui.resources import shared_model
 
 if TYPE_CHECKING:
     from inspector.model import Model
 
 POLL_SECONDS = 0.25
+_PATIENCE_SECONDS = 15  # for a browser to reconnect
 
 
 class _Cancelled(BaseException):
@@ -34,7 +39,10 @@ class Job:
         self.problem: str | None = None
         self.result: Any = None
         self.cancelled = False
-        self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
+        self.needs_network = False
+        visit = get_script_run_ctx()
+        self._session, self._last_seen = visit and visit.session_id, time.monotonic()
+        self._thread = threading.Thread(target=copy_context().run, args=(self._run, work), daemon=True)
         self._thread.start()
 
     @property
@@ -42,7 +50,9 @@ class Job:
         return not self._thread.is_alive()
 
     def report(self, activity: str, share: float | None) -> None:
-        if self.cancelled:
+        if not self._session or not st.runtime.exists() or st.runtime.get_instance().is_active_session(self._session):
+            self._last_seen = time.monotonic()
+        if self.cancelled or time.monotonic() - self._last_seen > _PATIENCE_SECONDS:
             raise _Cancelled
         self.activity, self.share = activity, share
 
@@ -52,14 +62,8 @@ class Job:
     def wait(self, seconds: float) -> None:
         self._thread.join(seconds)
 
-    @contextmanager
-    def model(self, choice: ModelChoice) -> Iterator["Model"]:
-        """The one shared copy of a model, loaded if need be."""
-        pool = model_pool()
-        from inspector.model import Model
-
-        with pool.use(choice, self.report) as backend:
-            yield Model(backend)
+    def model(self, choice: ModelChoice) -> AbstractContextManager["Model"]:
+        return shared_model(choice, self.report)
 
     def generate(self, model: "Model", recording: Recording) -> None:
         self.report("Reading the prompt", None)
@@ -73,7 +77,7 @@ class Job:
         except _Cancelled:
             pass
         except InspectorError as error:
-            self.problem = str(error)
+            self.problem, self.needs_network = str(error), isinstance(error, NeedsNetworkError)
         except Exception as error:
             logging.getLogger(__name__).exception("A job failed")
             self.problem = f"Something unexpected went wrong: {gist(error)}. The server's log has the details."

@@ -1,51 +1,17 @@
 """Showing text that we did not write. Streamlit reads most strings as Markdown, so these use escaped HTML."""
 
-import html
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from importlib.resources import files
 
 import streamlit as st
 
 from inspector.core.errors import InspectorError
 from inspector.core.rules import Reason
-from inspector.core.style import STYLES
-from inspector.core.tokens import Token
-from inspector.core.wording import inert
-
-_SPACES = {" ": "space", "\t": "tab", "\n": "newline"}
-_DRAWN = {space: f'<i class="si-{name}">{space}</i>' for space, name in _SPACES.items()}
-_DRAWN |= {chr(0xDC00 + byte): f"<small>{byte:02x}</small>" for byte in range(0x80, 0x100)}
-
-
-@cache
-def asset(name: str) -> str:
-    return (files("inspector.ui") / "assets" / name).read_text(encoding="utf-8")
-
-
-def style_sheet() -> str:
-    colours = "".join(f".si-{reason}{{--brake:{style.colour}}}" for reason, style in STYLES.items())
-    return f"<style>:root{{--eos:{STYLES[Reason.STOP_TOKEN].colour}}}{colours}{asset('style.css')}</style>"
-
-
-def safe(text: object) -> str:
-    return html.escape(inert(str(text)))
-
-
-def icon(reason: Reason) -> str:
-    return f'<span class="si-icon si-{reason}" aria-hidden="true">{STYLES[reason].icon}</span>'
-
-
-def reason_label(reason: Reason) -> str:
-    return f'<span class="si-unbroken">{icon(reason)} {STYLES[reason].name}</span>'
+from inspector.views.markup import headline_html, note_html, safe, table_html, text_html
 
 
 def headline(reason: Reason, sentence: str, detail: str = "") -> None:
-    st.html(
-        f'<div class="si-headline" role="status">{icon(reason)}'
-        f"<div><strong>{safe(sentence)}</strong><small>{safe(detail)}</small></div></div>"
-    )
+    st.html(headline_html(reason, sentence, detail))
 
 
 def alert(message: str) -> None:
@@ -61,27 +27,13 @@ def reporting() -> Iterator[None]:
         alert(str(error))
 
 
-def token_chip(token: Token, classes: str = "", with_id: bool = False) -> str:
-    """One token by itself, for ribbons that need no selection. Parts of characters show as hex."""
-    characters = token.bytes.decode(errors="surrogateescape") or " "
-    shown = "".join(_DRAWN.get(character) or safe(character) for character in characters)
-    shown += f"<sub>{token.token_id}</sub>" * with_id
-    return f'<span class="si-token {"si-special " * token.special}{classes}" title="id {token.token_id}">{shown}</span>'
-
-
 def note(text: str) -> None:
-    st.html(f'<p class="si-note">{safe(text)}</p>')
+    st.html(note_html(text))
 
 
-def text_block(text: str, when_empty: str = "(no text)") -> None:
-    st.html(f'<div class="si-text" tabindex="0" data-empty="{safe(when_empty)}">{safe(text)}</div>')
+def text_block(text: str) -> None:
+    st.html(text_html(text))
 
 
 def table(columns: list[str], rows: list[list[str]], highlighted: list[bool] | None = None) -> None:
-    """Cells are HTML, so callers pass anything that is not theirs through `safe`."""
-    head = "".join(f"<th>{safe(column)}</th>" for column in columns)
-    body = "".join(
-        f'<tr class="{"si-differs" if marked else ""}">{"".join(f"<td>{cell}</td>" for cell in row)}</tr>'
-        for row, marked in zip(rows, highlighted or [False] * len(rows), strict=True)
-    )
-    st.html(f'<div class="si-table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>')
+    st.html(table_html(columns, rows, highlighted))

@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from inspector.core.model_info import ModelChoice
+from inspector.core.model_choice import ModelChoice
+from inspector.core.suggested import INSTRUCT
+from inspector.ui import links
 from inspector.ui.findings import finding_cards, outcome_headline
 from inspector.ui.jobs import Job, start_job
-from inspector.ui.markup import note, safe, table
-from inspector.ui.pickers import DOWNLOAD
-from inspector.ui.resources import model_pool
+from inspector.ui.markup import note, table
+from inspector.ui.pickers import DOWNLOAD, offered
+from inspector.ui.resources import local_name, model_pool
+from inspector.views.markup import safe
 
 if TYPE_CHECKING:
     from inspector.analysis.checking.report import ModelCheck
@@ -19,15 +22,20 @@ _MARKS = {True: "<strong>✓ yes</strong>", False: "no", None: '<span title="The
 _STOPS = {True: "✓ stops", False: "<strong>✗ runs on</strong>", None: "unknown"}
 
 
+def link() -> links.Link:
+    return links.Link("check_", {"model": links.model(offered(INSTRUCT)[0]), "weights": links.Setting(False, bool)})
+
+
 def start(name: str, weights: bool) -> None:
     def work(job: Job) -> None:
+        own_name = local_name(name)
         model_pool()
         from inspector.analysis.checking.report import check_files
         from inspector.analysis.checking.weights import with_weights
 
-        job.result = files = check_files(name, progress=job.report)
+        job.result = files = check_files(own_name, progress=job.report)
         if weights:
-            with job.model(ModelChoice(name)) as model:
+            with job.model(ModelChoice(own_name)) as model:
                 job.result = with_weights(files, model.score)
 
     start_job(JOB, work)

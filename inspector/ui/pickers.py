@@ -1,23 +1,35 @@
 """Inputs that several pages share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import streamlit as st
 
-from inspector.core.settings import MOST_TOKENS
+from inspector.core.model_choice import ModelChoice
+from inspector.core.settings import MOST_STOPS, MOST_TOKENS, SAMPLING_RANGES, Sampling
+from inspector.core.suggested import SUGGESTED_MODELS
 from inspector.core.wording import unescape
+from inspector.hosting import sharing
 from inspector.tokenizing.model_files import models_on_disk
+from inspector.ui import links
 
-SUGGESTED_MODELS = (
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
-    "HuggingFaceTB/SmolLM2-360M-Instruct",
-    "HuggingFaceTB/SmolLM2-135M",
-    "openai-community/gpt2",
-    "google/flan-t5-small",
-)
 DOWNLOAD: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}
+FORMATS = {"Auto": None, "Chat": True, "Raw": False}
+STOP_SETTING = links.many([], MOST_STOPS)
+SAMPLING_SETTINGS = {
+    name: links.within(getattr(Sampling(), name), low, high) for name, (low, high) in SAMPLING_RANGES.items()
+}
+_SAMPLING_HINTS: dict[str, dict[str, Any]] = {
+    "temperature": {"step": 0.1, "help": "0 is greedy."},
+    "top_k": {"help": "0 is off."},
+    "seed": {"value": None, "placeholder": "random"},
+    **{name: {"step": 0.05} for name in ("top_p", "min_p", "repetition_penalty")},
+}
+_MODEL_HELP = (
+    "A few small models and those on disk. Or type a Hugging Face name, a folder, or `NAME@URL` for a model at an "
+    "OpenAI-compatible server."
+)
 _COMMON_STOPS = (r"\n", r"\n\n", ".")
 _SLIDER_SPAN = 256
 
@@ -40,28 +52,59 @@ def kept_upload(key: str, label: str, largest: int | None = None) -> tuple[str, 
     return state.get(key) or None
 
 
-def set_defaults(defaults: dict[str, Any]) -> None:
-    for key, value in defaults.items():
-        st.session_state.setdefault(key, value)
+def html_download(build: Callable[[], bytes], file_name: str) -> None:
+    about = "One interactive file that opens offline."
+    st.download_button("Page as HTML", build, file_name, "text/html", help=about, **DOWNLOAD)
 
 
 def choices(*groups: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(choice for group in groups for choice in group))
 
 
-@st.cache_data(ttl=30, show_spinner=False)
 def known_models() -> list[str]:
-    return choices(SUGGESTED_MODELS, models_on_disk())
+    terms = sharing.terms()
+    return [model.typed for model in terms.models] if terms else choices(SUGGESTED_MODELS, _models_on_disk())
+
+
+def offered(*defaults: str) -> list[str]:
+    """These defaults, or on a shared dashboard those of them that the host listed, or else what the host did."""
+    terms = sharing.terms()
+    return [name for name in defaults if not terms or terms.allows(ModelChoice(name))] or known_models()[
+        : len(defaults)
+    ]
+
+
+def accepts_any_model() -> bool:
+    terms = sharing.terms()
+    return not terms or any(model.server and not model.name for model in terms.models)
 
 
 def model_picker(key: str, label: str = "Model") -> None:
     st.selectbox(
         label,
         choices(known_models(), filter(None, [st.session_state.get(key)])),
-        accept_new_options=True,
-        help="A few small models, those already on disk, or type any Hugging Face name or folder.",
+        accept_new_options=accepts_any_model(),
+        help="Those that the host has listed." if sharing.terms() else _MODEL_HELP,
         **kept(key),
     )
+
+
+def models_picker(key: str, label: str, most: int, extra: Iterable[str] = ()) -> list[str]:
+    options = choices(known_models(), extra, st.session_state[key])
+    any_name = accepts_any_model()
+    return st.multiselect(
+        label, options, accept_new_options=any_name, max_selections=most, select_all=False, **kept(key)
+    )
+
+
+def limit_setting(default: int) -> links.Setting:
+    terms = sharing.terms()
+    return links.within(min(default, terms.caps.tokens) if terms else default, 1, MOST_TOKENS)
+
+
+def sampling_input(name: str, key: str) -> None:
+    low, high = SAMPLING_RANGES[name]
+    st.number_input(name, low, high, **_SAMPLING_HINTS.get(name, {}), **kept(key))
 
 
 def stop_sequences_input(key: str) -> list[str]:
@@ -95,3 +138,8 @@ def max_tokens_input(key: str) -> int:
         label_visibility="collapsed",
     )
     return limit
+
+
+@st.cache_data(ttl=30, show_spinner=False)
+def _models_on_disk() -> list[str]:
+    return models_on_disk()

@@ -1,15 +1,28 @@
-"""What all visitors share: loaded models and tokenizers."""
+"""What all visitors share: loaded models and tokenizers, the queue for them, and the saved runs."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+import streamlit as st
+
+from inspector.core.errors import InspectorError
+from inspector.core.model_choice import ModelChoice
+from inspector.core.progress import Progress
+from inspector.hosting import sharing
+from inspector.hosting.gate import VISITOR_COOKIE
+from inspector.hosting.queue import Queue
+from inspector.saved_runs import SavedRuns
 from inspector.tokenizing.model_files import last_changed, locate
 
 if TYPE_CHECKING:
     from inspector.backends.pool import Pool
+    from inspector.model import Model
     from inspector.tokenizing.vocabulary import Vocabulary
 
+QUEUE = Queue(places=2)  # so that one long forecast does not hold everyone up
 _first_use = threading.Lock()
 
 
@@ -25,7 +38,34 @@ def pool_if_started() -> "Pool | None":
 
 
 def vocabulary(name: str) -> "Vocabulary":
+    name = local_name(name)
     return _vocabulary(name, last_changed(name))
+
+
+def local_name(typed: str) -> str:
+    """A name whose files may be read."""
+    choice = sharing.permitted(ModelChoice.parse(typed))
+    if choice.server:
+        raise InspectorError("A server does not give out its model's files. Choose a Hugging Face name or a folder.")
+    return choice.name
+
+
+@contextmanager
+def shared_model(choice: ModelChoice, progress: Progress) -> Iterator["Model"]:
+    """The one copy of a model, loaded if need be, once it is this caller's turn."""
+    sharing.permitted(choice)
+    caps = terms.caps if (terms := sharing.terms()) else None
+    from inspector.model import Model, load
+
+    if choice.server:
+        yield Model(load(**choice._asdict(), progress=progress).backend, caps)
+        return
+    with QUEUE.turn(progress), model_pool().use(choice, progress) as backend:
+        yield Model(backend, caps)
+
+
+def saved_runs() -> SavedRuns:
+    return SavedRuns(visitor=st.context.cookies.get(VISITOR_COOKIE, "") if sharing.terms() else None)
 
 
 @cache

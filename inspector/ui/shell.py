@@ -6,7 +6,9 @@ from pathlib import Path
 import streamlit as st
 
 from inspector.core.trace import Trace
-from inspector.ui.markup import style_sheet
+from inspector.hosting.startup import is_unguarded
+from inspector.ui import links
+from inspector.views.markup import style_sheet
 
 _HOME = "home"
 _PAGES = {
@@ -16,6 +18,8 @@ _PAGES = {
     "tokenizers": ("Tokenizers", ":material/content_cut:", "tokenizers"),
     "check": ("Check model", ":material/fact_check:", "check"),
     "training": ("Training data", ":material/dataset:", "training"),
+    "tour": ("Tour", ":material/school:", "tour"),
+    "saved": ("Saved", ":material/bookmark:", "saved"),
 }
 _HANDED = "handed_trace"
 _ROUTED = "routed_by_app"
@@ -23,12 +27,17 @@ _ROUTED = "routed_by_app"
 
 def navigate(root: Path) -> None:
     st.set_page_config(page_title="Stop Inspector", page_icon="🛑", layout="wide", initial_sidebar_state=335)
+    if is_unguarded():
+        st.error("Other machines can reach this server. Start it with `stop-inspector --share`, or from `app.py`.")
+        st.stop()
     pages = [
         st.Page(root / "pages" / f"{name}.py", title=title, icon=icon, url_path=path, default=path == _HOME)
         for name, (title, icon, path) in _PAGES.items()
     ]
     # The default page is served at "/" only, so a hidden twin answers to its name.
-    twin = st.Page(lambda: st.switch_page(pages[0]), url_path="inspect", visibility="hidden")
+    twin = st.Page(
+        lambda: st.switch_page(pages[0], query_params=links.current()), url_path="inspect", visibility="hidden"
+    )
     page = st.navigation([*pages, twin], position="top")
     st.html(style_sheet())
     st.session_state[_ROUTED] = True

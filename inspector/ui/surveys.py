@@ -8,7 +8,8 @@ import streamlit as st
 from inspector.analysis.prompt_sets import BUILT_IN, LARGEST_FILE, parse_prompts
 from inspector.analysis.survey import Survey
 from inspector.core.errors import InspectorError
-from inspector.core.model_info import ModelChoice
+from inspector.core.model_choice import ModelChoice
+from inspector.core.network import NeedsNetworkError
 from inspector.core.trace import PromptInput
 from inspector.core.wording import count
 from inspector.ui.jobs import Job
@@ -63,10 +64,15 @@ def prompt_set_input(key: str) -> list[PromptInput] | None:
     return None
 
 
+def has_own_prompts(key: str) -> bool:
+    """A link cannot carry an uploaded file."""
+    return bool(st.session_state.get(f"{key}_file"))
+
+
 def _work(job: Job, tasks: Sequence[Task]) -> None:
     for choice, survey, run in tasks:
         try:
             with job.model(choice) as model:
                 run(model, job)
         except InspectorError as error:
-            survey.problem = str(error)
+            survey.problem = str(error) + " Press Run to go ahead." * isinstance(error, NeedsNetworkError)

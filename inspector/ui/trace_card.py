@@ -8,9 +8,10 @@ from inspector.analysis.finding import Finding
 from inspector.core.trace import Trace
 from inspector.core.verdict import verdict
 from inspector.ui import shell
+from inspector.ui.components import ribbon
 from inspector.ui.findings import worst_finding
-from inspector.ui.markup import icon, safe
-from inspector.ui.ribbon import ribbon, trace_cells
+from inspector.views.cells import trace_cells
+from inspector.views.markup import icon, safe
 
 
 def trace_card(

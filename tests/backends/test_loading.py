@@ -10,7 +10,7 @@ from inspector import InspectorError
 from inspector.backends.placement import BUDGET_VARIABLE
 from inspector.backends.pool import Pool
 from inspector.backends.prepack import PackedLinear, prepack
-from inspector.core.model_info import ModelChoice
+from inspector.core.model_choice import ModelChoice
 from inspector.core.progress import silent
 from tests.helpers import generated_ids, ids_of, reference_model, sentencepiece_tokenizer
 

@@ -3,6 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from inspector.core.suggested import SUGGESTED_MODELS
+from inspector.tokenizing.model_files import locate
 from tests.browser.driving import launch_chromium, serving
 
 expect.set_options(timeout=90_000)
@@ -18,6 +20,8 @@ def browser():
 
 @pytest.fixture(scope="session")
 def dashboard():
+    for name in (*SUGGESTED_MODELS, "FacebookAI/xlm-roberta-base"):
+        locate(name)  # or a page opened by its link would first ask to download them
     with serving() as url:
         yield url
 

@@ -13,7 +13,8 @@ from playwright.sync_api import expect
 
 from tests.helpers import ROOT
 
-COMMAND = [sys.executable, "-c", "from inspector.cli.main import main; main()", "--port"]
+PROGRAM = [sys.executable, "-c", "from inspector.cli.main import main; main()"]
+COMMAND = [*PROGRAM, "--port"]
 
 
 def launch_chromium(playwright):
@@ -22,15 +23,15 @@ def launch_chromium(playwright):
 
 
 @contextmanager
-def serving(command=COMMAND, cwd=ROOT, health="/_stcore/health", **environment):
+def serving(command=COMMAND, cwd=ROOT, health="/_stcore/health", output=subprocess.DEVNULL, **environment):
     """Runs the command with a free port as its last argument, and yields its address once it answers."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     url, environment = (f"http://127.0.0.1:{port}", os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"} | environment)
-    server = subprocess.Popen([*command, str(port)], cwd=cwd, env=environment, stdout=subprocess.DEVNULL)
+    server = subprocess.Popen([*command, str(port)], cwd=cwd, env=environment, stdout=output)
     try:
-        for _ in range(600):
+        for _ in range(3000):
             assert server.poll() is None, "the server exited"
             with suppress(OSError), urlopen(url + health, timeout=5):
                 break

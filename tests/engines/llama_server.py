@@ -8,11 +8,18 @@ from urllib.request import Request, urlopen
 import gguf
 from transformers import AutoTokenizer
 
+from tests.browser.driving import serving
 from tests.helpers import ROOT, reference_model
 
 
 def find_llama_server():
     return shutil.which("llama-server", path=f"{ROOT / '.llama' / 'bin'}{os.pathsep}{os.environ['PATH']}")
+
+
+def serving_gguf(model, *options):
+    exact = ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]
+    command = [find_llama_server(), "--model", model, "--ctx-size", "2048", *exact, *options, "--log-disable"]
+    return serving([*command, "--host", "127.0.0.1", "--port"], health="/health")
 
 
 def write_gguf(name, path):

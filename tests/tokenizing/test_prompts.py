@@ -1,7 +1,7 @@
 import pytest
 
 from inspector import InspectorError
-from inspector.tokenizing.prompts import build_prompt
+from inspector.tokenizing.prompts import encoded_prompt, written_prompt
 from inspector.tokenizing.vocabulary import Vocabulary
 from tests.helpers import sentencepiece_tokenizer
 
@@ -11,6 +11,11 @@ TEMPLATE = (
     "{{ m.role }}:{{ m.content }}{{ eos_token }}{% endfor %}"
     "{% if add_generation_prompt %}assistant:{% if enable_thinking %}<think>{% endif %}{% endif %}"
 )
+
+
+def build_prompt(vocabulary, prompt, chat=None, template_args=None):
+    has_template = bool(vocabulary.tokenizer.chat_template)
+    return encoded_prompt(vocabulary, written_prompt(prompt, chat, template_args, has_template))
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +34,7 @@ def test_bos_is_added_exactly_once(vocabulary):
 def test_a_real_chat_is_what_transformers_builds(instruct):
     roles = ("system", "user", "assistant", "user")
     messages = [{"role": role, "content": f"Words of the {role} 終"} for role in roles]
-    prompt = build_prompt(instruct.backend.vocabulary, messages)
+    prompt = instruct.start(messages).start.prompt
     tokenizer = instruct.backend.vocabulary.tokenizer
     assert prompt.ids == tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
     assert prompt.text == tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)

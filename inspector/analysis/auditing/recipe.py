@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from inspector.core.errors import InspectorError, check_whole
 from inspector.core.wording import listed
 
+LONGEST_EXAMPLE = 10_000_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
@@ -20,7 +22,7 @@ class Recipe:
     """Text goes straight to the tokenizer, which may double BOS and keeps its closing tokens when it truncates."""
 
     def __post_init__(self) -> None:
-        check_whole("The maximum length", self.max_length, 2, 10_000_000)
+        check_whole("The maximum length", self.max_length, 2, LONGEST_EXAMPLE)
 
 
 PRESETS = {

@@ -62,7 +62,7 @@ def _ids(setup: Setup) -> Iterator[Finding]:
     info = setup.info
     for token_id in info.stop_ids(*FILES, "template"):
         where = listed(name for source, name in FILES.items() if token_id in info.stop_ids(source))
-        if not 0 <= token_id < info.vocab_size:
+        if not 0 <= token_id < info.id_limit:
             title = f"The stop token {setup.label(token_id)} is outside the model's vocabulary."
             evidence = f"The model can never produce it. It is named by {'the template' if where == 'none' else where}."
             yield Finding(

@@ -103,7 +103,7 @@ def _engines(setup: Setup) -> dict[str, bool | None]:
     ends = setup.info.stop_ids("template" if setup.template else "tokenizer")
     outcomes: dict[str, bool | None] = {}
     for engine in ["llama.cpp"] if setup.is_gguf else ENGINES:
-        stops = set(ends) <= set(engine_stop_ids(setup, engine)) and max(ends, default=0) < setup.info.vocab_size
+        stops = set(ends) <= set(engine_stop_ids(setup, engine)) and max(ends, default=0) < setup.info.id_limit
         reads_configs = not set(ENGINES[engine].stop_sources) <= {"tokenizer", "well_known"}
         is_unknown = not ends or (not stops and reads_configs and not setup.knows_default)
         outcomes[engine] = None if is_unknown else stops
@@ -118,7 +118,7 @@ def _correction(setup: Setup) -> tuple[str | None, str | None]:
         for n in wanted
         if is_ordinary(setup, n) and (info.stop_ids("default") == (n,) or n not in info.stop_ids("default"))
     }
-    ids = [n for n in wanted if 0 <= n < info.vocab_size and n not in is_sole]
+    ids = [n for n in wanted if 0 <= n < info.id_limit and n not in is_sole]
     if setup.is_gguf or not setup.knows_default or not ids:
         return None, None
     inherited = ("bos_token_id", "pad_token_id", "decoder_start_token_id")

@@ -59,7 +59,7 @@ class Setup:
         size = config_value(self.config, "vocab_size")
         return ModelInfo(
             name=self.name,
-            vocab_size=size if type(size) is int else self.vocabulary.size if self.vocabulary else 2**63,
+            vocab_size=size if type(size) is int else self.vocabulary.size if self.vocabulary else None,
             stop_sources=stop_sources(self.config, self.generation, eos, turn_ends, self.ids.get),
         )
 

@@ -61,12 +61,13 @@ def _cut_off(trace: Trace) -> Finding:
         evidence = f"It would go on for {count(further, 'more token')} and fill the context without stopping."
         remedy = "Shorten the prompt, or end the output with a stop sequence."
     else:
-        evidence = (
-            f"At the last step EOS had rank {whole(last.eos_rank)} and probability {percent(last.eos_probability)}."
-        )
+        evidence = f"EOS at the last step: {last.eos_place}, probability {percent(last.eos_probability)}."
         evidence += f" It had not stopped {count(further, 'token')} later either." * bool(further)
         remedy = "Let it run on to see how many tokens it needs. A base model may never stop without a stop sequence."
-        if more := min(max(_RUN_ON, further), MOST_TOKENS - natural.tokens):
+        more = min(max(_RUN_ON, further), MOST_TOKENS - natural.tokens)
+        if trace.model.server:
+            remedy = "Run it again with a higher max_tokens to see how many it needs."
+        elif more:
             fix = Fix(f"Continue for up to {more} more", run_on=more)
     if tag := open_reasoning(trace):
         title = f"max_tokens was spent inside an open {tag} block, before the answer began."

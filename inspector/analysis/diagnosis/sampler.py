@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from math import inf
 
 from inspector.analysis.finding import Finding, Fix
 from inspector.analysis.patterns import near_misses
@@ -48,8 +49,8 @@ def _culprit(trace: Trace, step: Step) -> str | None:
     # Greedy decoding passes over a runner-up whatever the settings, and a branch is the user's own doing.
     if not scores or step.forced or step.eos_banned or (trace.sampling.greedy and step.eos_rank != 1):
         return None
-    best = min(scores, key=lambda score: score.rank)
-    if best.sampled is None or best.sampled > best.probability / 2:
+    best = min(scores, key=lambda score: score.rank or inf)
+    if best.sampled is None or best.probability is None or best.sampled > best.probability / 2:
         return None
     if best.held_by is None and best.rank == 1 and trace.sampling.temperature > 1:
         return "temperature"

@@ -60,8 +60,9 @@ def _too_early(trace: Trace) -> Iterator[Finding]:
 def _untrained(trace: Trace) -> Iterator[Finding]:
     """Low scores alone prove nothing, as a long answer has them too. The model must also have left its turn."""
     steps, turn_ends = delivered(trace), trace.model.stop_ids("template")
-    chances = [score.probability for step in steps for token_id in turn_ends if (score := step.score_of(token_id))]
-    if not trace.prompt.messages or not chances or max(chances) >= _UNTRAINED_PROBABILITY:
+    scores = [step.score_of(token_id) for step in steps for token_id in turn_ends]
+    chances = [score.probability for score in scores if score.probability is not None]
+    if not trace.prompt.messages or not chances or len(chances) < len(scores) or max(chances) >= _UNTRAINED_PROBABILITY:
         return
     ends, prompt = end_token_ids(trace), trace.prompt.text
     left = [f"ended the text with {step.label}" for step in steps if step.token_id in ends and not step.forced]

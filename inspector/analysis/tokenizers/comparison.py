@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from inspector.analysis.tokenizers.encoding import Encoding
 from inspector.core.ending import Ending, Matcher
 from inspector.core.errors import InspectorError
+from inspector.core.model_choice import short_name
 from inspector.core.rules import Reason
 from inspector.core.settings import DEFAULT_MAX_TOKENS, Brakes, several
 from inspector.core.trace import StopSequences
 from inspector.core.wording import count, quote
-from inspector.tokenizing.model_files import Name, locate, short_name
+from inspector.tokenizing.model_files import Name, locate
 from inspector.tokenizing.vocabulary import Vocabulary
 
 CAVEAT = "This is the same text re-encoded, not what another model would write."

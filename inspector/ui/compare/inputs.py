@@ -6,17 +6,21 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from inspector.analysis.survey import Survey
-from inspector.core.model_info import ModelChoice
+from inspector.core.model_choice import ModelChoice
 from inspector.core.settings import Brakes
+from inspector.core.suggested import BASE, GPT2, INSTRUCT
 from inspector.core.trace import PromptInput
-from inspector.tokenizing.model_files import short_name
-from inspector.ui.inspect.form import FORMATS
+from inspector.ui import links
 from inspector.ui.pickers import (
-    SUGGESTED_MODELS,
+    FORMATS,
+    SAMPLING_SETTINGS,
+    STOP_SETTING,
     kept,
+    limit_setting,
     max_tokens_input,
     model_picker,
-    set_defaults,
+    offered,
+    sampling_input,
     stop_sequences_input,
 )
 from inspector.ui.surveys import Task, start_run
@@ -28,8 +32,8 @@ HINTS = {
     PROMPT_SET: "Press **Run** to see how often each model stops, loops or says nothing.",
 }
 _FEWEST, _MOST = 2, 4
-_MODELS = (SUGGESTED_MODELS[0], SUGGESTED_MODELS[2], SUGGESTED_MODELS[3], SUGGESTED_MODELS[0])
-_SETTINGS = {"temperature": 0.0, "top_p": 1.0, "repetition_penalty": 1.0, "min_tokens": 0, "seed": 0, "format": "Auto"}
+_SETTINGS = {name: SAMPLING_SETTINGS[name] for name in ("temperature", "top_p", "repetition_penalty", "min_tokens")}
+_SETTINGS |= {"seed": SAMPLING_SETTINGS["seed"]._replace(default=0), "format": links.one_of(FORMATS)}
 
 
 class Entrant(NamedTuple):
@@ -38,25 +42,40 @@ class Entrant(NamedTuple):
     options: dict[str, Any]
 
 
-def prepare() -> None:
-    set_defaults({"cmp_count": 3, "cmp_stop": [], "cmp_limit": 64, "cmp_mode": ONE_PROMPT})
-    set_defaults({"cmp_prompt": "What is the capital of France?", "cmp_answer": "The capital of France is Paris."})
-    for slot, model in enumerate(_MODELS):
-        set_defaults({f"cmp_model_{slot}": model} | {f"cmp_{name}_{slot}": value for name, value in _SETTINGS.items()})
+def link() -> links.Link:
+    models = offered(INSTRUCT, BASE, GPT2)
+    settings = {
+        "mode": links.one_of(MODES),
+        "count": links.within(max(_FEWEST, len(models)), _FEWEST, _MOST),
+        "prompt": links.Setting("What is the capital of France?"),
+        "answer": links.Setting("The capital of France is Paris."),
+        "stop": STOP_SETTING,
+        "limit": limit_setting(64),
+        "unit_generated": links.one_of(("token", "character")),
+        "unit_scored": links.one_of(("character", "token")),
+    }
+    for slot in range(_MOST):
+        settings[f"model_{slot}"] = links.model(models[slot % len(models)])
+        settings |= {f"{name}_{slot}": setting for name, setting in _SETTINGS.items()}
+    return links.Link("cmp_", settings)
 
 
-def entrants() -> list[Entrant]:
-    state, chosen = st.session_state, []
+def model_inputs() -> None:
+    state = st.session_state
     with st.container(gap="xsmall"):
         for slot in range(state.cmp_count):
             with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xxsmall"):
                 model_picker(f"cmp_model_{slot}", f"Model {slot + 1}")
                 with st.popover("", icon=":material/tune:", help=f"Settings of model {slot + 1}", type="tertiary"):
-                    chosen.append(_entrant(slot))
+                    _settings(slot)
         with st.container(horizontal=True):
             more, fewer = {"cmp_count": state.cmp_count + 1}, {"cmp_count": state.cmp_count - 1}
             st.button("Add a model", on_click=state.update, args=(more,), disabled=state.cmp_count >= _MOST)
             st.button("Remove", on_click=state.update, args=(fewer,), disabled=state.cmp_count <= _FEWEST)
+
+
+def _entrants() -> list[Entrant]:
+    chosen = [_entrant(slot) for slot in range(st.session_state.cmp_count)]
     labels = Counter(entrant.label for entrant in chosen)
     return [it._replace(label=f"{it.label} ({n})") if labels[it.label] > 1 else it for n, it in enumerate(chosen, 1)]
 
@@ -75,7 +94,7 @@ def one_prompt(with_answer: bool) -> tuple[list[PromptInput], str | None, bool]:
         return [prompt], answer, st.form_submit_button("Run", type="primary", icon=":material/play_arrow:")
 
 
-def start(mode: str, chosen: list[Entrant], prompts: list[PromptInput], answer: str | None, max_tokens: int) -> None:
+def start(mode: str, prompts: list[PromptInput], answer: str | None, max_tokens: int) -> None:
     """Stop sequences are left to the replay, so that any of them can be added or removed afterwards."""
 
     def task(entrant: Entrant) -> Task:
@@ -86,22 +105,22 @@ def start(mode: str, chosen: list[Entrant], prompts: list[PromptInput], answer: 
             lambda model, job: model.survey(survey, answer=answer, progress=job.report, **options),
         )
 
-    start_run(f"cmp_run_{mode}", [task(entrant) for entrant in chosen])
+    start_run(f"cmp_run_{mode}", [task(entrant) for entrant in _entrants()])
+
+
+def _settings(slot: int) -> None:
+    st.segmented_control("Prompt format", list(FORMATS), required=True, **kept(f"cmp_format_{slot}"))
+    for name in [name for name in _SETTINGS if name in SAMPLING_SETTINGS]:
+        sampling_input(name, f"cmp_{name}_{slot}")
 
 
 def _entrant(slot: int) -> Entrant:
-    st.segmented_control("Prompt format", list(FORMATS), required=True, **kept(f"cmp_format_{slot}"))
-    st.number_input("temperature", 0.0, 100.0, step=0.1, **kept(f"cmp_temperature_{slot}"))
-    st.number_input("top_p", 0.0, 1.0, step=0.05, **kept(f"cmp_top_p_{slot}"))
-    st.number_input("repetition_penalty", 0.01, 100.0, step=0.05, **kept(f"cmp_repetition_penalty_{slot}"))
-    st.number_input("min_tokens", 0, **kept(f"cmp_min_tokens_{slot}"))
-    st.number_input("seed", 0, **kept(f"cmp_seed_{slot}"))
-    name = st.session_state[f"cmp_model_{slot}"] or ""
+    choice = ModelChoice.parse(st.session_state[f"cmp_model_{slot}"])
     options = {setting: st.session_state[f"cmp_{setting}_{slot}"] for setting in _SETTINGS}
     changes = [
         f"{setting} {value:g}" if setting != "format" else value.lower()
         for setting, value in options.items()
-        if value != _SETTINGS[setting]
+        if value not in (None, _SETTINGS[setting].default)
     ]
     options["chat"] = FORMATS[options.pop("format")]
-    return Entrant(", ".join([short_name(name), *changes]), ModelChoice(name), options)
+    return Entrant(", ".join([choice.label, *changes]), choice, options)

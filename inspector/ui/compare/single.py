@@ -6,21 +6,19 @@ from dataclasses import replace
 import streamlit as st
 
 from inspector.analysis.diagnosis import diagnose
-from inspector.analysis.patterns import STOPPED
 from inspector.analysis.readiness import readiness
 from inspector.analysis.survey import Survey
-from inspector.core.rules import Reason
 from inspector.core.settings import Brakes
 from inspector.core.trace import Trace
 from inspector.core.trace_file import parse_trace
 from inspector.core.wording import listed
-from inspector.ui.eos_chart import eos_axes, eos_lines
-from inspector.ui.figures import series_line, show_chart
-from inspector.ui.markup import headline, note, reporting
-from inspector.ui.pickers import kept
+from inspector.ui.components import show_figure
+from inspector.ui.markup import note, reporting
+from inspector.ui.pickers import html_download, kept
 from inspector.ui.trace_card import trace_card
-
-Named = tuple[str, Trace]
+from inspector.views.comparison import generated_headline, scored_headline
+from inspector.views.eos_chart import Named, eos_curves
+from inspector.views.export import side_by_side_html
 
 
 def generated(surveys: Sequence[Survey], brakes: Brakes) -> None:
@@ -29,13 +27,7 @@ def generated(surveys: Sequence[Survey], brakes: Brakes) -> None:
     named += [(name, it.with_brakes(replace(brakes, stop_tokens=it.brakes.stop_tokens))) for name, it in saved.items()]
     if not named:
         return
-    stopped = [name for name, trace in named if trace.ending.reason in STOPPED]
-    others = [name for name, trace in named if trace.ending.reason not in STOPPED]
-    sentence = f"{listed(stopped)} stopped before any limit; {listed(others)} did not."
-    if not (stopped and others):
-        sentence = "Every output stopped before any limit." if stopped else "No output stopped before its limit."
-    unrecorded = any(trace.ending.reason is Reason.UNRECORDED for _, trace in named)
-    headline(named[0][1].ending.reason, sentence, "Some need more steps for these brakes: press Run." * unrecorded)
+    st.html(generated_headline(named))
     for number, (name, trace) in enumerate(named):
         trace_card(name, trace, f"compare_{number}", findings=diagnose(trace))
     _curves(named, "generated")
@@ -45,11 +37,7 @@ def scored(surveys: Sequence[Survey]) -> None:
     named = [(survey.name, trace) for survey in surveys for trace in survey.traces().values()]
     if not named:
         return
-    ready = [name for name, trace in named if readiness(trace).end_rank == 1]
-    sentence = f"{listed(ready) if ready else 'No model'} would stop at the end of this answer."
-    headline(
-        Reason.STOP_TOKEN, sentence, "Nothing is generated: each model scores the same text. Greener: EOS was closer."
-    )
+    st.html(scored_headline(named))
     for number, (name, trace) in enumerate(named):
         trace_card(name, trace, f"scored_{number}", sentence=readiness(trace).sentence)
     _curves(named, "scored")
@@ -74,14 +62,8 @@ def saved_traces() -> None:
 
 
 def _curves(named: Sequence[Named], key: str) -> None:
-    default = "character" if key == "scored" else "token"
-    unit = st.segmented_control(
-        "Line up by", ["token", "character"], default=default, required=True, **kept(f"cmp_unit_{key}")
+    unit = (
+        st.segmented_control("Line up by", ["token", "character"], required=True, **kept(f"cmp_unit_{key}")) or "token"
     )
-    lines = []
-    for index, (name, trace) in enumerate(named):
-        steps = trace.steps[: trace.ending.tokens]
-        x = [step.offset if unit == "character" else number for number, step in enumerate(steps)]
-        lines += eos_lines(trace, name, series_line(index), x)
-    axes = eos_axes(max(trace.model.vocab_size for _, trace in named), f"{unit}s before the step")
-    show_chart(lines, axes, f"curves_{key}", 340, "EOS rank and probability of each model")
+    show_figure(eos_curves(named, unit), f"curves_{key}")
+    html_download(lambda: side_by_side_html(named, scored=key == "scored"), "comparison.html")

@@ -2,18 +2,20 @@
 
 import streamlit as st
 
-from inspector.analysis.forecast import MOST_SAMPLES, SHARES, Forecast
+from inspector.analysis.forecast import SHARES, Forecast
 from inspector.analysis.patterns import STOPPED
 from inspector.core.rules import Reason
 from inspector.core.settings import MOST_TOKENS
 from inspector.core.style import STYLES
 from inspector.core.wording import one_line
 from inspector.ui import shell
-from inspector.ui.figures import Spec, chart_text, series_line, show_chart, vertical_line
+from inspector.ui.components import show_figure
 from inspector.ui.forecast import sampling
 from inspector.ui.jobs import job_status
-from inspector.ui.markup import headline, note, safe, table
+from inspector.ui.markup import headline, note, table
 from inspector.ui.surveys import SurveyRun
+from inspector.views.figures import Figure, Spec, chart_text, series_line, vertical_line
+from inspector.views.markup import safe
 
 _REDRAW_SECONDS = 0.8
 
@@ -51,7 +53,7 @@ def _picture(run: SurveyRun, limit: int) -> dict[str, Forecast]:
         "yaxis": {"title": {"text": "answers still running"}, "tickformat": ".0%", "range": [0, 1.03]},
         "shapes": [vertical_line(limit, STYLES[Reason.MAX_TOKENS].colour)],
     }
-    show_chart(lines, layout, "forecast", 340, "The share of answers still running at each length")
+    show_figure(Figure(lines, layout, 340, "The share of answers still running at each length"), "forecast")
     rows = [
         [
             safe(name),
@@ -89,8 +91,13 @@ def _offers(run: SurveyRun, forecasts: dict[str, Forecast]) -> None:
             longer = min(2 * cap, MOST_TOKENS)
             st.button(f"Sample longer, to {longer:,} tokens", on_click=sampling.grow, args=(run, None, longer))
         if wanted := [it.samples_needed for it in limits if it.needs == "more samples"]:
-            more = min(*wanted, MOST_SAMPLES)
-            st.button(f"Sample more, to {more:,}", on_click=sampling.grow, args=(run, more))
+            more = min(wanted)
+            st.button(
+                f"Sample more, to {more:,}",
+                on_click=sampling.grow,
+                args=(run, more),
+                disabled=more > sampling.most_samples(),
+            )
 
 
 def _samples(forecasts: dict[str, Forecast]) -> None:

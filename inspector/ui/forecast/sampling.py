@@ -7,67 +7,99 @@ import streamlit as st
 
 from inspector.analysis.forecast import MOST_SAMPLES
 from inspector.analysis.survey import Survey
-from inspector.core.model_info import ModelChoice
+from inspector.core.model_choice import ModelChoice
+from inspector.core.network import network
 from inspector.core.settings import MOST_TOKENS
+from inspector.core.suggested import INSTRUCT
 from inspector.core.trace import PromptInput
-from inspector.tokenizing.model_files import short_name
-from inspector.ui.pickers import SUGGESTED_MODELS, choices, kept, known_models, set_defaults, stop_sequences_input
-from inspector.ui.surveys import SurveyRun, Task, prompt_set_input, start_run
+from inspector.hosting import sharing
+from inspector.ui import links
+from inspector.ui.markup import reporting
+from inspector.ui.pickers import (
+    SAMPLING_SETTINGS,
+    STOP_SETTING,
+    kept,
+    limit_setting,
+    models_picker,
+    offered,
+    sampling_input,
+    stop_sequences_input,
+)
+from inspector.ui.surveys import SurveyRun, Task, has_own_prompts, prompt_set_input, start_run
 
 RUN = "fc_run"
+_SOURCES = _ONE_PROMPT, _ = ("One prompt", "A prompt set")
 _TEMPERATURES = [n / 10 for n in range(1, 21)]
+_MOST_SERIES = 3
+
+
+def link() -> links.Link:
+    settings = {
+        "models": links.many(offered(INSTRUCT), _MOST_SERIES, is_model=True),
+        "temperatures": links.many([0.8], _MOST_SERIES, links.within(None, 0.01, 100.0).kind),
+        "source": links.one_of(_SOURCES),
+        "prompt": links.Setting("Say hello."),
+        "samples": links.within(min(64, most_samples()), 1, MOST_SAMPLES),
+        "cap": limit_setting(96),
+        "top_p": SAMPLING_SETTINGS["top_p"],
+        "seed": SAMPLING_SETTINGS["seed"]._replace(default=0),
+        "stop": STOP_SETTING,
+        "limit": limit_setting(40),
+    }
+    return links.Link("fc_", settings)
+
+
+def most_samples() -> int:
+    return terms.caps.samples if (terms := sharing.terms()) else MOST_SAMPLES
+
+
+def can_be_linked() -> bool:
+    return RUN in st.session_state and (st.session_state.fc_source == _ONE_PROMPT or not has_own_prompts("fc_set"))
 
 
 def settings() -> None:
-    set_defaults({"fc_models": [SUGGESTED_MODELS[0]], "fc_temperatures": [0.8], "fc_stop": [], "fc_limit": 40})
-    set_defaults({"fc_samples": 64, "fc_cap": 96, "fc_top_p": 1.0, "fc_seed": 0, "fc_prompt": "Say hello."})
-    models = choices(known_models(), st.session_state.fc_models)
-    st.multiselect("Models", models, accept_new_options=True, max_selections=3, select_all=False, **kept("fc_models"))
-    st.multiselect("Temperatures", _TEMPERATURES, max_selections=3, select_all=False, **kept("fc_temperatures"))
+    models_picker("fc_models", "Models", _MOST_SERIES)
+    temperatures = sorted({*_TEMPERATURES, *st.session_state.fc_temperatures})
+    st.multiselect(
+        "Temperatures", temperatures, max_selections=_MOST_SERIES, select_all=False, **kept("fc_temperatures")
+    )
     left, right = st.columns(2)
     left.number_input("Samples", 1, MOST_SAMPLES, step=32, **kept("fc_samples"))
     right.number_input("Cap on each", 1, MOST_TOKENS, step=32, help="A sample is cut at this length.", **kept("fc_cap"))
-    left.number_input("top_p", 0.0, 1.0, step=0.05, **kept("fc_top_p"))
-    right.number_input("seed", 0, **kept("fc_seed"))
+    for column, name in ((left, "top_p"), (right, "seed")):
+        with column:
+            sampling_input(name, f"fc_{name}")
 
 
 def stop_sequences() -> list[str]:
     return stop_sequences_input("fc_stop")
 
 
-def prompts_and_run(stop: list[str]) -> None:
+def prompts_and_run(stop: list[str], is_linked_run: bool) -> None:
     state = st.session_state
-    source = st.segmented_control(
-        "Sample",
-        ["One prompt", "A prompt set"],
-        default="One prompt",
-        required=True,
-        label_visibility="collapsed",
-        **kept("fc_source"),
-    )
+    source = st.segmented_control("Sample", _SOURCES, required=True, label_visibility="collapsed", **kept("fc_source"))
     ready = bool(state.fc_models and state.fc_temperatures)
     run: dict[str, Any] = {"label": "Run", "type": "primary", "icon": ":material/play_arrow:"}
     prompts: list[PromptInput] | None
-    if source == "One prompt":
+    if source == _ONE_PROMPT:
         with st.form("forecast", border=False), st.container(horizontal=True, vertical_alignment="center"):
             prompts = [st.text_area("Prompt", height=68, label_visibility="collapsed", **kept("fc_prompt"))]
             pressed = st.form_submit_button(**run, disabled=not ready)
     else:
         prompts = prompt_set_input("fc_set")
         pressed = st.button(**run, disabled=not (ready and prompts))
-    if pressed and prompts:
+    if prompts and (pressed or is_linked_run):
         options = {"max_tokens": state.fc_cap, "top_p": state.fc_top_p, "seed": state.fc_seed, "stop": stop}
-        start_run(
-            RUN,
-            [
-                _fresh(name, heat, prompts, state.fc_samples, options)
-                for name, heat in product(state.fc_models, state.fc_temperatures)
-            ],
-        )
+        series = product(state.fc_models, state.fc_temperatures)
+        with network(allowed=pressed), reporting():
+            start_run(RUN, [_fresh(name, heat, prompts, state.fc_samples, options) for name, heat in series])
 
 
 def grow(run: SurveyRun, samples: int | None = None, max_tokens: int | None = None) -> None:
     """Keep every sample so far, and add more of them or let the cut ones run longer."""
+    st.session_state.update(
+        fc_samples=samples or st.session_state.fc_samples, fc_cap=max_tokens or st.session_state.fc_cap
+    )
 
     def task(choice: ModelChoice, survey: Survey) -> Task:
         return (
@@ -82,9 +114,10 @@ def grow(run: SurveyRun, samples: int | None = None, max_tokens: int | None = No
 
 
 def _fresh(name: str, temperature: float, prompts: list[PromptInput], samples: int, options: dict[str, Any]) -> Task:
-    survey = Survey(f"{short_name(name)}, temperature {temperature:g}", prompts)
+    choice = ModelChoice.parse(name)
+    survey = Survey(f"{choice.label}, temperature {temperature:g}", prompts)
 
     def run(model: Any, job: Any) -> None:
         model.sample(survey, samples, temperature=temperature, progress=job.report, **options)
 
-    return ModelChoice(name), survey, run
+    return choice, survey, run

@@ -10,19 +10,18 @@ import streamlit as st
 
 from inspector.analysis.finding import Fix
 from inspector.core.errors import InspectorError
-from inspector.core.model_info import ModelChoice
+from inspector.core.model_choice import ModelChoice
 from inspector.core.progress import silent
 from inspector.core.recording import Recording
 from inspector.core.rules import Reason
 from inspector.core.settings import Brakes
 from inspector.core.trace import Trace
 from inspector.core.trace_file import parse_trace
-from inspector.ui import shell
+from inspector.hosting import sharing
 from inspector.ui.inspect import form
 from inspector.ui.jobs import Job
-from inspector.ui.pickers import set_defaults
 from inspector.ui.resources import pool_if_started
-from inspector.ui.step_panel import panel_data
+from inspector.views.step_scores import panel_data
 
 if TYPE_CHECKING:
     from inspector.model import Model
@@ -51,6 +50,8 @@ class Bench:
         self.problem: str | None = None
         self.brake_problem: str | None = None
         self.focus = ("", 0)
+        self.saved_as: str | None = None
+        """The id of the saved run whose steps are in view."""
         self._panel: str | None = None
 
     @property
@@ -60,19 +61,21 @@ class Bench:
     def named_branches(self) -> list[tuple[str, Trace]]:
         return [(_branch_name(trace), trace) for trace in self.branches]
 
-    def start_run(self, choice: ModelChoice | None = None) -> None:
-        with self._reporting():
-            request = form.read_request(self.trace)
-            self._start(
-                "new run", choice or request.choice, lambda model: model.start(request.prompt, **request.options)
-            )
+    def start_run(self, choice: ModelChoice | None = None, **changes: Any) -> None:
+        with self.reporting():
+            asked, prompt, options = form.read_request(self.trace)
+            self._start("new run", choice or asked, lambda model: model.start(prompt, **options | changes))
 
     def start_example(self, name: str) -> None:
-        st.session_state.update(form.DEFAULTS | form.EXAMPLES[name])
+        st.session_state.update(form.defaults() | form.EXAMPLES[name])
         self.start_run()
 
     def go_on(self) -> None:
-        """Generate the steps that the brakes in force still lack."""
+        """Generate the steps that the brakes in force still lack. A server has to start again."""
+        if self.trace and self.trace.model.server:
+            form.show_settings(self.trace)
+            self.start_run()
+            return
         self._continue("extension", lambda model, trace: model.start_extension(trace, overrun=form.OVERRUN))
 
     def branch(self, step: int, token_id: int | None) -> None:
@@ -81,7 +84,7 @@ class Bench:
         self._continue("branch", lambda model, trace: model.start_branch(trace, step, token_id, **options))
 
     def switch(self, index: int) -> None:
-        self.shown = index
+        self.shown, self.saved_as = index, None
         self._show(self.branches[index])
 
     def apply(self, fix: Fix) -> None:
@@ -91,7 +94,7 @@ class Bench:
             self.start_run(self._choice_for(self.trace))
 
     def open_file(self, name: str, content: bytes) -> None:
-        with self._reporting():
+        with self.reporting():
             self.open(parse_trace(content, name))
 
     def open(self, trace: Trace) -> None:
@@ -105,7 +108,10 @@ class Bench:
     def settle(self) -> None:
         """Take in a finished job, then follow the brakes. Must come before any widget is drawn."""
         if self.job and self.job.finished:
-            recording, self.problem, self.job = self.run.recording, self.job.problem, None
+            recording, self.problem = self.run.recording, self.job.problem
+            if self.job.needs_network:
+                self.problem = f"{self.problem} Press Run to go ahead."
+            self.job = None
             if recording and recording.steps:
                 self._adopt(recording.trace())
         self.brake_problem = None
@@ -123,6 +129,7 @@ class Bench:
         return self._panel
 
     def _adopt(self, trace: Trace) -> None:
+        self.saved_as = None
         if self.run.outcome == "new run":
             self.branches, self.shown = [trace], 0
             form.show_stop_tokens(trace)
@@ -155,14 +162,15 @@ class Bench:
         if pool is None or choice is None:
             return trace.find_token(token)
         with pool.use(choice, silent) as backend:
-            return backend.vocabulary.find_token(token, backend.info.vocab_size)
+            return backend.find_token(token).token_id
 
     def _loaded_choice(self, trace: Trace) -> ModelChoice | None:
         pool = pool_if_started()
         return pool.choice_of(trace.model) if pool else None
 
     def _choice_for(self, trace: Trace) -> ModelChoice:
-        return self._loaded_choice(trace) or trace.model.choice
+        own = trace.model.choice
+        return self._loaded_choice(trace) or (own._replace(revision=None, dtype=None) if sharing.terms() else own)
 
     def _continue(self, outcome: Outcome, begin: Callable[["Model", Trace], Recording]) -> None:
         if trace := self.trace:
@@ -181,7 +189,7 @@ class Bench:
         self.run, self.job, self.problem = run, Job(work), None
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def reporting(self) -> Iterator[None]:
         self.problem = None
         try:
             yield
@@ -192,12 +200,3 @@ class Bench:
 def _branch_name(trace: Trace) -> str:
     changes = [(n, step) for n, step in enumerate(trace.steps) if step.forced or step.eos_banned]
     return ", ".join(f"{step.label if step.forced else 'no EOS'} at {n}" for n, step in changes) or "Original"
-
-
-def current_bench() -> Bench:
-    set_defaults(form.DEFAULTS)
-    bench: Bench = st.session_state.setdefault("bench", Bench())
-    if handed := shell.trace_to_inspect():
-        bench.open(handed)
-    bench.settle()
-    return bench

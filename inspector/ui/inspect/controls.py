@@ -6,25 +6,31 @@ from typing import Any
 import streamlit as st
 
 from inspector.core.model_info import ModelInfo
-from inspector.core.settings import LARGEST_SEED, MOST_ALTERNATIVES, MOST_TOKENS
+from inspector.core.settings import MOST_ALTERNATIVES
 from inspector.ui.inspect import form
 from inspector.ui.inspect.bench import Bench
 from inspector.ui.markup import note
-from inspector.ui.pickers import choices, kept, max_tokens_input, model_picker, stop_sequences_input
-
-_ROLES = ("user", "assistant", "system", "tool")
+from inspector.ui.pickers import (
+    FORMATS,
+    choices,
+    kept,
+    max_tokens_input,
+    model_picker,
+    sampling_input,
+    stop_sequences_input,
+)
 
 
 def model_and_format() -> None:
     model_picker("model")
     with st.container(horizontal=True, horizontal_alignment="distribute", wrap=False):
         st.segmented_control(
-            "Prompt format", list(form.FORMATS), required=True, label_visibility="collapsed", **kept("format")
+            "Prompt format", list(FORMATS), required=True, label_visibility="collapsed", **kept("format")
         )
         with st.popover("More", type="tertiary"):
             st.caption("Auto uses the model's chat template if it has one.")
             st.text_input("Revision", placeholder="main", **kept("revision"))
-            st.selectbox("Number type", ["auto", "float32", "bfloat16", "float16"], **kept("dtype"))
+            st.selectbox("Number type", form.DTYPES, **kept("dtype"))
             st.text_input("Another tokenizer", placeholder="A name or folder", **kept("tokenizer"))
 
 
@@ -51,10 +57,15 @@ def conversation() -> None:
             return
         st.text_area("System message", placeholder="The template's own", height=68, **kept("system"))
         for n in range(state.turns):
-            st.selectbox(f"Turn {n + 1}", choices(_ROLES, [state[f"role_{n}"]]), **kept(f"role_{n}"))
+            st.selectbox(f"Turn {n + 1}", choices(form.ROLES, [state[f"role_{n}"]]), **kept(f"role_{n}"))
             st.text_area(f"Text of turn {n + 1}", height=68, label_visibility="collapsed", **kept(f"content_{n}"))
         with st.container(horizontal=True):
-            st.button("Add a turn", on_click=_add_turn, help="Earlier turns come before the prompt.")
+            st.button(
+                "Add a turn",
+                on_click=_add_turn,
+                disabled=state.turns >= form.MOST_TURNS,
+                help="Earlier turns come before the prompt.",
+            )
             st.button("Remove", on_click=lambda: state.update(turns=state.turns - 1), disabled=not state.turns)
         st.text_area(
             "Template options (JSON)", placeholder='{"enable_thinking": false}', height=68, **kept("template_args")
@@ -64,15 +75,10 @@ def conversation() -> None:
 def sampling(bench: Bench) -> None:
     with st.expander("Sampling"):
         st.caption("These change which tokens come, so they apply from the next Run.")
-        left, right = st.columns(2)
-        left.number_input("temperature", 0.0, 100.0, step=0.1, help="0 is greedy.", **kept("temperature"))
-        right.number_input("top_k", 0, help="0 is off.", **kept("top_k"))
-        left.number_input("top_p", 0.0, 1.0, step=0.05, **kept("top_p"))
-        right.number_input("min_p", 0.0, 1.0, step=0.05, **kept("min_p"))
-        st.number_input("repetition_penalty", 0.01, 100.0, step=0.05, **kept("repetition_penalty"))
-        left, right = st.columns(2)
-        left.number_input("min_tokens", 0, MOST_TOKENS, **kept("min_tokens"))
-        right.number_input("seed", 0, LARGEST_SEED, value=None, placeholder="random", **kept("seed"))
+        for row in (("temperature", "top_k"), ("top_p", "min_p"), ("repetition_penalty",), ("min_tokens", "seed")):
+            for column, name in zip(st.columns(len(row)), row, strict=True):
+                with column:
+                    sampling_input(name, name)
         st.number_input("Scores kept per step", 0, MOST_ALTERNATIVES, **kept("alternatives"))
         if bench.trace and bench.trace.model.name == st.session_state.model:
             _recommended(bench.trace.model, bench.start_run)
@@ -95,7 +101,7 @@ def prompt_and_run(bench: Bench) -> None:
 
 def _add_turn() -> None:
     n = st.session_state.turns
-    st.session_state.update({f"role_{n}": _ROLES[n % 2], f"content_{n}": "", "turns": n + 1})
+    st.session_state.update({f"role_{n}": form.ROLES[n % 2], f"content_{n}": "", "turns": n + 1})
 
 
 def _recommended(model: ModelInfo, run: Callable[[], None]) -> None:

@@ -5,9 +5,15 @@ import streamlit as st
 from inspector.core.trace import Trace
 from inspector.core.trace_file import trace_csv, trace_json
 from inspector.core.wording import count
+from inspector.hosting import sharing
+from inspector.saved_runs import LONGEST_NAME
+from inspector.ui.components import ribbon
+from inspector.ui.inspect.bench import Bench
 from inspector.ui.markup import note, text_block
-from inspector.ui.pickers import DOWNLOAD, kept
-from inspector.ui.ribbon import plain_cells, ribbon
+from inspector.ui.pickers import DOWNLOAD, html_download, kept
+from inspector.ui.resources import saved_runs
+from inspector.views.cells import plain_cells
+from inspector.views.export import trace_html
 
 
 def returned_text(trace: Trace) -> None:
@@ -20,17 +26,34 @@ def returned_text(trace: Trace) -> None:
 
 def prompt_as_seen(trace: Trace) -> None:
     model, prompt = trace.model, trace.prompt
+    if not prompt.tokens:
+        note("This server does not say how it rendered or encoded the prompt. This is what it was sent.")
+        text_block(prompt.raw or "\n".join(f"{it.get('role')}: {it.get('content')}" for it in prompt.messages or ()))
+        return
     how = "rendered by the chat template" if prompt.messages else "with no template"
     context = f" The context holds {model.context_size:,}." if model.context_size else ""
     note(f"{count(len(prompt.tokens), 'token')}, {how}.{context}")
     ribbon(plain_cells(prompt.tokens), "prompt_ribbon", label="Prompt tokens")
 
 
-def export(trace: Trace) -> None:
+def save_and_export(bench: Bench, trace: Trace) -> None:
+    def save() -> None:
+        with bench.reporting():
+            bench.saved_as = saved_runs().save(trace, st.session_state.run_name)
+
+    with st.form("save", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        st.text_input("Name", max_chars=LONGEST_NAME, key="run_name", width=420)
+        st.form_submit_button("Save run", icon=":material/bookmark:", on_click=save)
+    if bench.saved_as:
+        note("Saved. The address bar now links to it, and it is listed under Saved.")
+    elif sharing.terms():
+        note("Everyone who uses this dashboard can open a saved run.")
     with st.container(horizontal=True):
         st.download_button("Trace as JSON", lambda: trace_json(trace), "trace.json", "application/json", **DOWNLOAD)
         st.download_button("Steps as CSV", lambda: trace_csv(trace), "trace.csv", "text/csv", **DOWNLOAD)
+        html_download(lambda: trace_html(trace), "trace.html")
     model = trace.model
     versions = ", ".join(f"{name} {version}" for name, version in model.versions.items())
     revision = f" at {model.revision[:10]}" if model.revision else ""
-    note(f"{model.name}{revision}, {model.dtype} on {model.device}; {versions}. The JSON opens again with no model.")
+    where = f"served by {model.server}" if model.server else f"{model.dtype} on {model.device}"
+    note(f"{model.name}{revision}, {where}; {versions}. The JSON opens again with no model.")

@@ -7,41 +7,55 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from inspector.core.files import parse_json
-from inspector.core.model_info import ModelChoice
-from inspector.core.settings import DEFAULT_ALTERNATIVES, DEFAULT_MAX_TOKENS, Brakes, Sampling
-from inspector.core.tokens import Token
+from inspector.core.model_choice import ModelChoice
+from inspector.core.model_info import ModelInfo
+from inspector.core.settings import DEFAULT_ALTERNATIVES, DEFAULT_MAX_TOKENS, MOST_ALTERNATIVES, Brakes, Sampling
+from inspector.core.suggested import BASE, GPT2, INSTRUCT
+from inspector.core.tokens import UNNAMED_EOS_ID, Token
 from inspector.core.trace import Trace
 from inspector.core.wording import escape, typed_token, unescape
-from inspector.ui.pickers import SUGGESTED_MODELS
+from inspector.ui import links
+from inspector.ui.pickers import FORMATS, SAMPLING_SETTINGS, STOP_SETTING, limit_setting, offered
 
 OVERRUN = 16
-FORMATS = {"Auto": None, "Chat": True, "Raw": False}
+MOST_TURNS = 64
+ROLES = ("user", "assistant", "system", "tool")
+DTYPES = ("auto", "float32", "bfloat16", "float16")
+TABS = ("Findings", "Sweep", "Engines", "Prompt as the model saw it", "Save and export")
 SAMPLING = asdict(Sampling())
-DEFAULTS: dict[str, Any] = SAMPLING | {
-    "model": SUGGESTED_MODELS[0],
-    "revision": "",
-    "dtype": "auto",
-    "tokenizer": "",
-    "format": "Auto",
-    "prompt": "Say hello.",
-    "system": "",
-    "turns": 0,
-    "template_args": "",
-    "stop_tokens": [],
-    "stop": [],
-    "max_tokens": DEFAULT_MAX_TOKENS,
-    "alternatives": DEFAULT_ALTERNATIVES,
-}
 EXAMPLES: dict[str, dict[str, Any]] = {
-    "A chat model ends its turn": {},
-    "A base model answers, then carries on": {
-        "model": "HuggingFaceTB/SmolLM2-135M",
-        "prompt": "Q: What is 2 + 2?\nA:",
-        "max_tokens": 40,
-    },
-    "The wrong stop token": {"stop_tokens": ["<|endoftext|>"], "max_tokens": 64},
-    "gpt2 loops until the limit": {"model": "openai-community/gpt2", "prompt": "The capital of India is"},
+    "A chat model ends its turn": {"model": INSTRUCT},
+    "A base model answers, then carries on": {"model": BASE, "prompt": "Q: What is 2 + 2?\nA:", "max_tokens": 40},
+    "The wrong stop token": {"model": INSTRUCT, "stop_tokens": ["<|endoftext|>"], "max_tokens": 64},
+    "gpt2 loops until the limit": {"model": GPT2, "prompt": "The capital of India is"},
 }
+
+
+def link() -> links.Link:
+    settings = {
+        "model": links.model(offered(INSTRUCT)[0]),
+        "revision": links.Setting(""),
+        "dtype": links.one_of(DTYPES),
+        "tokenizer": links.model(""),
+        "format": links.one_of(FORMATS),
+        "prompt": links.Setting("Say hello."),
+        "system": links.Setting(""),
+        "turns": links.within(0, 0, MOST_TURNS),
+        "template_args": links.Setting(""),
+        "stop_tokens": STOP_SETTING,
+        "stop": STOP_SETTING,
+        "max_tokens": limit_setting(DEFAULT_MAX_TOKENS),
+        "alternatives": links.within(DEFAULT_ALTERNATIVES, 0, MOST_ALTERNATIVES),
+        "show_special": links.Setting(False, bool),
+        "tab": links.one_of(TABS),
+    }
+    for n in range(MOST_TURNS):
+        settings |= {f"role_{n}": links.Setting(ROLES[n % 2]), f"content_{n}": links.Setting("")}
+    return links.Link("", settings | SAMPLING_SETTINGS)
+
+
+def defaults() -> dict[str, Any]:
+    return {name: setting.default for name, setting in link().settings.items() if name not in ("tab", "show_special")}
 
 
 class Request(NamedTuple):
@@ -53,14 +67,15 @@ class Request(NamedTuple):
 def read_choice() -> ModelChoice:
     state = st.session_state
     dtype = None if state.dtype == "auto" else state.dtype
-    return ModelChoice(state.model or "", state.revision.strip() or None, dtype, None, state.tokenizer.strip() or None)
+    revision, tokenizer = state.revision.strip() or None, state.tokenizer.strip() or None
+    return ModelChoice.parse(state.model)._replace(revision=revision, dtype=dtype, tokenizer=tokenizer)
 
 
 def read_request(previous: Trace | None) -> Request:
     state, choice = st.session_state, read_choice()
     options = {name: state[name] for name in (*SAMPLING, "alternatives")} | read_brakes(previous)
-    options |= {"chat": FORMATS[state.format], "overrun": OVERRUN}
-    if previous and (previous.model.name, previous.model.tokenizer) != (choice.name.strip(), choice.tokenizer):
+    options |= {"chat": FORMATS[state.format], "overrun": 0 if choice.server else OVERRUN}
+    if previous and not _names(choice, previous.model):
         options["stop_tokens"] = None  # those shown belong to the previous model
     if state.format == "Raw":
         return Request(choice, state.prompt, options)
@@ -100,8 +115,8 @@ def show_settings(trace: Trace) -> None:
     prompt, messages = trace.prompt, list(trace.prompt.messages or ())
     chat = [(it["role"], it["content"]) for it in messages if isinstance(it.get("content"), str) and "role" in it]
     st.session_state.update(
-        DEFAULTS | asdict(trace.sampling),
-        model=trace.model.name,
+        defaults() | asdict(trace.sampling),
+        model=trace.model.choice.typed,
         tokenizer=trace.model.tokenizer or "",
         format="Raw" if trace.model.has_template and not messages else "Auto",
         alternatives=trace.alternatives,
@@ -118,9 +133,8 @@ def show_settings(trace: Trace) -> None:
 def token_as_typed(token: Token) -> str:
     """Its text where typing that would find it again, otherwise its id."""
     typed = escape(token.spelling)
-    return (
-        typed if token.spelling.encode() == token.bytes and isinstance(typed_token(typed), str) else str(token.token_id)
-    )
+    is_exact = token.spelling.encode() == token.bytes and isinstance(typed_token(typed), str)
+    return typed if is_exact or token.token_id == UNNAMED_EOS_ID else str(token.token_id)
 
 
 def add_stop_sequence(text: str) -> None:
@@ -143,3 +157,8 @@ def show_fix(trace: Trace, settings: dict[str, Any]) -> bool:
             case _:
                 state[name] = value
     return needs_run
+
+
+def _names(choice: ModelChoice, model: ModelInfo) -> bool:
+    is_same_name = choice.name == model.name or bool(choice.server and not choice.name)
+    return is_same_name and (choice.server, choice.tokenizer) == (model.server, model.tokenizer)

@@ -3,17 +3,19 @@
 import streamlit as st
 
 from inspector.analysis.finding import Finding
+from inspector.core.model_info import server_cannot
 from inspector.core.rules import Reason
 from inspector.core.trace import Trace
 from inspector.core.verdict import finish_line, verdict
-from inspector.ui.eos_chart import eos_chart
+from inspector.ui.components import ribbon, show_figure, step_panel
 from inspector.ui.findings import worst_finding
 from inspector.ui.inspect import form
 from inspector.ui.inspect.bench import Bench
 from inspector.ui.jobs import POLL_SECONDS, job_status
 from inspector.ui.markup import alert, headline, note
-from inspector.ui.ribbon import ribbon, trace_cells
-from inspector.ui.step_panel import step_panel
+from inspector.ui.pickers import known_models
+from inspector.views.cells import trace_cells
+from inspector.views.eos_chart import eos_chart
 
 _CHART = "linked_chart"
 
@@ -32,8 +34,10 @@ def welcome(bench: Bench) -> None:
     headline(Reason.MAX_TOKENS, "A limit", "max_tokens, or the context window, whether or not the model is done.")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("Or try:", width="content")
-        for name in form.EXAMPLES:
-            st.button(name, on_click=bench.start_example, args=(name,))
+        for name, example in form.EXAMPLES.items():
+            if example["model"] in known_models():
+                st.button(name, on_click=bench.start_example, args=(name,))
+        st.page_link("pages/tour.py", label="Take the tour", icon=":material/school:")
 
 
 @st.fragment(run_every=POLL_SECONDS)
@@ -52,7 +56,10 @@ def verdict_and_ribbon(bench: Bench, trace: Trace, findings: list[Finding]) -> N
     with st.container(horizontal=True, vertical_alignment="center", key="verdict"):
         headline(trace.ending.reason, verdict(trace), finish_line(trace, trace.ending))
         if trace.ending.reason is Reason.UNRECORDED:
-            st.button("Continue", on_click=bench.go_on, help="Runs the model from where the trace stops.")
+            if not trace.model.server:
+                st.button("Continue", on_click=bench.go_on, help="Runs the model from where the trace stops.")
+            elif not trace.remark:
+                st.button("Run again", on_click=bench.go_on, help=server_cannot("go on from a recorded step"))
     with st.container(gap="xxsmall"):
         worst_finding(findings)
         ribbon(
@@ -65,8 +72,13 @@ def verdict_and_ribbon(bench: Bench, trace: Trace, findings: list[Finding]) -> N
 
 def chart(bench: Bench, trace: Trace) -> None:
     with st.container(key=_CHART):
-        eos_chart(trace, "eos_chart", [it for n, it in enumerate(bench.named_branches()) if n != bench.shown])
+        others = [it for n, it in enumerate(bench.named_branches()) if n != bench.shown]
+        show_figure(eos_chart(trace, others), "eos_chart")
 
 
 def scores(bench: Bench, trace: Trace) -> None:
-    step_panel(bench.panel(trace), "step_panel", _CHART, lambda choice: bench.branch(choice["step"], choice["token"]))
+    if trace.model.server:
+        step_panel(bench.panel(trace), "step_panel", _CHART)
+        note(server_cannot("branch, or record past the ending"))
+    else:
+        step_panel(bench.panel(trace), "step_panel", _CHART, lambda it: bench.branch(it["step"], it["token"]))

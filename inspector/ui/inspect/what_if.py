@@ -10,12 +10,15 @@ from inspector.core.rules import Reason
 from inspector.core.style import STYLES
 from inspector.core.trace import Trace
 from inspector.core.verdict import verdict
-from inspector.core.wording import one_line, tail
-from inspector.ui.figures import GREY, chart_text, show_chart, vertical_line
+from inspector.core.wording import one_line, tail, whole
+from inspector.ui.components import show_figure
 from inspector.ui.findings import finding_cards
 from inspector.ui.inspect.bench import Bench
-from inspector.ui.markup import icon, note, reason_label, safe, table
+from inspector.ui.jobs import Job, outcome, start_job
+from inspector.ui.markup import note, table
 from inspector.ui.pickers import kept
+from inspector.views.figures import GREY, Figure, chart_text, vertical_line
+from inspector.views.markup import icon, reason_label, safe
 
 _NAMES = {"vllm": "vLLM", "sglang": "SGLang", "ollama": "Ollama", "openai": "OpenAI client"}
 
@@ -54,16 +57,18 @@ def sweep_chart(trace: Trace) -> None:
         "shapes": [vertical_line(limit, GREY)],
         "annotations": [now | {"text": f"now {limit:,}" + " →" * (limit > right), "xanchor": "right"}],
     }
-    show_chart(bars, layout, "sweep", 100 + 42 * len(rows), "Which brake ends the output for each max_tokens")
+    show_figure(Figure(bars, layout, 100 + 42 * len(rows), "Which brake ends the output for each max_tokens"), "sweep")
     note("Select any text in the ribbon to try it as a stop sequence.")
 
 
 def engines(trace: Trace) -> None:
+    if trace.model.server:
+        _server_verdict(trace)
     results = compare_engines(trace)
     rows = [
         [
             safe(_NAMES.get(result.engine, result.engine)),
-            f'<span class="si-mono">{safe(one_line(tail(result.ending.text, 48)) or "(no text)")}</span>',
+            _ending_text(result.ending.text),
             f"{result.ending.tokens:,}",
             reason_label(result.ending.reason),
             f"<code>{result.reports}</code>" if result.ending.engine_reason else result.reports,
@@ -100,3 +105,24 @@ def branches(bench: Bench) -> None:
                 st.button(
                     label, f"branch_{index}", on_click=bench.switch, args=(index,), disabled=shown, type="tertiary"
                 )
+
+
+def _server_verdict(trace: Trace) -> None:
+    def work(job: Job) -> None:
+        with job.model(trace.model.choice) as model:
+            job.result = model.ask_server(trace)
+
+    if st.button("Ask the server for its verdict", help="Sends the prompt again, this time with the brakes."):
+        st.session_state.asked_about = trace
+        start_job("ask_job", work)
+    if st.session_state.get("asked_about") is trace and (own := outcome(st.session_state.ask_job)):
+        rows = [
+            [who, _ending_text(it.text), whole(it.tokens), safe(it.finish_reason)]
+            for who, it in (("Replayed here", trace.ending), ("The server's own", own))
+        ]
+        note(own.sentence)
+        table(["Verdict", "Text", "Tokens", "finish_reason"], rows, [False, not own.agrees])
+
+
+def _ending_text(text: str) -> str:
+    return f'<span class="si-mono">{safe(one_line(tail(text, 48)) or "(no text)")}</span>'

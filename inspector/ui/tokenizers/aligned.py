@@ -8,9 +8,9 @@ import streamlit as st
 
 from inspector.analysis.tokenizers.comparison import Cut
 from inspector.analysis.tokenizers.encoding import Span
+from inspector.core.model_choice import short_name
 from inspector.core.style import STYLES
-from inspector.tokenizing.model_files import short_name
-from inspector.ui.markup import safe, token_chip
+from inspector.views.markup import safe, token_chip
 
 WINDOW = 400
 """How many characters are drawn at once."""

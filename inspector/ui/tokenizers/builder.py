@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import streamlit as st
 
 from inspector.core.files import decode_text
+from inspector.core.settings import LARGEST_BPE, SMALLEST_BPE
 from inspector.core.tokens import Token
 from inspector.core.wording import count, quote
 from inspector.tokenizing import teaching
 from inspector.tokenizing.vocabulary import Vocabulary
-from inspector.ui.markup import note, reporting, token_chip
+from inspector.ui.markup import note, reporting
 from inspector.ui.pickers import choices, kept
 from inspector.ui.tokenizers.inputs import BUILT, WORD_LEVEL
+from inspector.views.markup import chips_html, token_chip
 
 _MOST_SHOWN = 600
 
@@ -37,7 +39,7 @@ def builder() -> None:
     options.file_uploader(
         "Or text files", accept_multiple_files=True, key="tok_upload", on_change=_take_upload, max_upload_size=8
     )
-    trial = options.text_input("Text to try them on", "The cat studies quantum flux.", **kept("tok_trial"))
+    trial = options.text_input("Text to try them on", **kept("tok_trial"))
     options.button(
         "Add both to the comparison", on_click=lambda: state.update(tok_names=choices(state.tok_names[:6], BUILT))
     )
@@ -66,7 +68,7 @@ def _word_level(words: Vocabulary, trial: str) -> None:
 def _byte_pair(current: _Built, trial: str) -> None:
     st.subheader("Byte pair encoding", anchor=False)
     size, slider = st.columns([1, 3])
-    size.number_input("Vocabulary size", teaching.SMALLEST_BPE, teaching.LARGEST_BPE, step=10, **kept("tok_size"))
+    size.number_input("Vocabulary size", SMALLEST_BPE, LARGEST_BPE, step=10, **kept("tok_size"))
     total = len(current.merges)
     done = slider.slider("Merges applied", 0, total, total) if total else 0
     pairs = current.pairs if done == total else teaching.byte_pair(current.merges[:done])
@@ -92,7 +94,7 @@ def _tokens(tokens: Sequence[Token], unknown: int | None = None) -> None:
         token_chip(token, "si-unknown" * (token.token_id == unknown), with_id=True) for token in tokens[:_MOST_SHOWN]
     )
     more = f" and {len(tokens) - _MOST_SHOWN:,} more" * (len(tokens) > _MOST_SHOWN)
-    st.html(f'<div class="si-ribbon" tabindex="0">{"".join(chips)}{more}</div>')
+    st.html(chips_html("".join(chips) + more))
 
 
 def _build() -> _Built:

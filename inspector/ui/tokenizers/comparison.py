@@ -6,16 +6,21 @@ import streamlit as st
 
 from inspector.analysis.tokenizers.comparison import CAVEAT, Cut, cut_of, summary
 from inspector.analysis.tokenizers.encoding import Encoding
+from inspector.core.model_choice import short_name
+from inspector.core.network import NeedsNetworkError
 from inspector.core.rules import Reason
 from inspector.core.settings import MOST_TOKENS, Brakes
 from inspector.core.style import STYLES
-from inspector.tokenizing.model_files import short_name
-from inspector.ui.figures import chart_text, series_line, show_chart, vertical_line
-from inspector.ui.markup import headline, reason_label, reporting, safe, table
+from inspector.core.wording import listed
+from inspector.ui import links
+from inspector.ui.components import show_figure
+from inspector.ui.markup import headline, reporting, table
 from inspector.ui.resources import vocabulary
 from inspector.ui.tokenizers import builder
 from inspector.ui.tokenizers.aligned import WINDOW, aligned_ribbons
 from inspector.ui.tokenizers.inputs import BUILT
+from inspector.views.figures import Figure, chart_text, series_line, vertical_line
+from inspector.views.markup import reason_label, safe
 
 _MOST_POINTS = 500
 
@@ -24,12 +29,19 @@ def cuts_of(text: str, names: Sequence[str], brakes: Brakes) -> list[Cut]:
     """A tokenizer that fails is reported, and the rest are still compared."""
     before: dict[str, Encoding] = st.session_state.get("encodings", {})
     encodings = st.session_state["encodings"] = {}
+    absent = []
     for name in names:
-        with reporting(), st.spinner("Loading a tokenizer"):
-            tokenizer = builder.built(name) if name in BUILT else vocabulary(name)
+        with reporting(), st.spinner("Loading a tokenizer"), links.fetching(name):
+            try:
+                tokenizer = builder.built(name) if name in BUILT else vocabulary(name)
+            except NeedsNetworkError:
+                absent.append(name)
+                continue
             known = before.get(name)
             is_current = known and known.vocabulary is tokenizer and known.text == text
             encodings[name] = known if is_current else Encoding(tokenizer, text)
+    if absent:
+        links.offer_download(f"Not on disk yet: {listed(absent)}. Only tokenizers are fetched, a few megabytes each.")
     return [cut_of(encoding, brakes) for encoding in encodings.values()]
 
 
@@ -74,4 +86,4 @@ def delivery_chart(cuts: Sequence[Cut], brakes: Brakes) -> None:
         "yaxis": {"title": {"text": "characters delivered"}},
         "shapes": [vertical_line(brakes.max_tokens, STYLES[Reason.MAX_TOKENS].colour)],
     }
-    show_chart(lines, layout, "delivery", 270, "Characters delivered against max_tokens, for each tokenizer")
+    show_figure(Figure(lines, layout, 270, "Characters delivered against max_tokens, for each tokenizer"), "delivery")

@@ -6,11 +6,12 @@ import streamlit as st
 
 from inspector.analysis.tokenizers.comparison import Cut
 from inspector.analysis.tokenizers.stops import special_tokens, spelling_status, stop_facts
+from inspector.core.model_choice import short_name
 from inspector.core.model_info import WELL_KNOWN_STOPS
 from inspector.core.tokens import Token
 from inspector.core.wording import quote
-from inspector.tokenizing.model_files import short_name
-from inspector.ui.markup import note, safe, table, token_chip
+from inspector.ui.markup import note, table
+from inspector.views.markup import safe, token_chip
 
 _EXAMPLE_STOP = "\n"
 _LISTED = 6

@@ -3,36 +3,48 @@
 import streamlit as st
 
 from inspector.analysis.tokenizers.examples import DOCUMENTS, TEXTS
-from inspector.core.settings import Brakes
-from inspector.ui.pickers import choices, kept, known_models, max_tokens_input, set_defaults, stop_sequences_input
+from inspector.core.settings import LARGEST_BPE, SMALLEST_BPE, Brakes
+from inspector.core.suggested import BASE, FLAN, GPT2, INSTRUCT
+from inspector.hosting import sharing
+from inspector.ui import links
+from inspector.ui.pickers import (
+    STOP_SETTING,
+    kept,
+    limit_setting,
+    max_tokens_input,
+    models_picker,
+    offered,
+    stop_sequences_input,
+)
 
 BUILT = WORD_LEVEL, BYTE_PAIR = ("your word-level", "your BPE")
-_SUGGESTED = (
-    "openai-community/gpt2",
-    "HuggingFaceTB/SmolLM2-135M",
-    "google/flan-t5-small",
-    "FacebookAI/xlm-roberta-base",
-)
+TABS = ("Stop spellings", "Stop sequences", "Special and unknown tokens", "Swap a tokenizer", "Build a tokenizer")
+_SUGGESTED = (GPT2, BASE, FLAN, "FacebookAI/xlm-roberta-base")
 _CURRENT = "Current trace"
 _MOST_TOKENIZERS = 8
 
 
-def prepare() -> None:
-    set_defaults({"tok_names": list(_SUGGESTED), "tok_text": TEXTS["Hindi"], "tok_stop": [], "tok_limit": 24})
-    set_defaults({"tok_documents": DOCUMENTS, "tok_size": 300})
+def link() -> links.Link:
+    settings = {
+        "names": links.many(offered(*_SUGGESTED), _MOST_TOKENIZERS, is_model=True),
+        "text": links.Setting(TEXTS["Hindi"]),
+        "stop": STOP_SETTING,
+        "limit": limit_setting(24),
+        "tab": links.one_of(TABS),
+        "documents": links.Setting(DOCUMENTS),
+        "trial": links.Setting("The cat studies quantum flux."),
+        "size": links.within(300, SMALLEST_BPE, LARGEST_BPE),
+        "after_each": links.Setting(False, bool),
+        "weights": links.model(offered(INSTRUCT)[0]),
+        "swapped": links.model(offered(BASE)[0]),
+        "prompt": links.Setting("Say hello."),
+    }
+    return links.Link("tok_", settings)
 
 
 def tokenizers() -> list[str]:
-    options = choices(_SUGGESTED, ["google-bert/bert-base-uncased"], BUILT, known_models(), st.session_state.tok_names)
-    return st.multiselect(
-        "Tokenizers",
-        options,
-        accept_new_options=True,
-        select_all=False,
-        max_selections=_MOST_TOKENIZERS,
-        help="Any Hugging Face name or folder. No weights are downloaded.",
-        **kept("tok_names"),
-    )
+    others = () if sharing.terms() else (*_SUGGESTED, "google-bert/bert-base-uncased")
+    return models_picker("tok_names", "Tokenizers", _MOST_TOKENIZERS, [*others, *BUILT])
 
 
 def brakes() -> Brakes:

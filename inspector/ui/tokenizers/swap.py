@@ -3,27 +3,24 @@
 import streamlit as st
 
 from inspector.analysis.diagnosis import diagnose
-from inspector.core.model_info import ModelChoice
+from inspector.core.model_choice import ModelChoice
 from inspector.core.wording import count, listed
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.markup import note
-from inspector.ui.pickers import SUGGESTED_MODELS, kept, model_picker, set_defaults
+from inspector.ui.pickers import kept, model_picker
 from inspector.ui.trace_card import trace_card
 
 _MAX_TOKENS = 48
 
 
 def swap() -> None:
-    set_defaults(
-        {"swap_model": SUGGESTED_MODELS[0], "swap_tokenizer": SUGGESTED_MODELS[2], "swap_prompt": "Say hello."}
-    )
     note("Weights served with another tokenizer take its chat template and its EOS.")
     weights, tokenizer, prompt, run = st.columns([3, 3, 3, 1], vertical_alignment="bottom")
     with weights:
-        model_picker("swap_model", "Weights")
+        model_picker("tok_weights", "Weights")
     with tokenizer:
-        model_picker("swap_tokenizer", "Served with the tokenizer of")
-    prompt.text_input("Prompt", **kept("swap_prompt"))
+        model_picker("tok_swapped", "Served with the tokenizer of")
+    prompt.text_input("Prompt", **kept("tok_prompt"))
     run.button("Run", type="primary", on_click=_start)
     traces = outcome(st.session_state.swap_job) if "swap_job" in st.session_state else None
     for number, trace in enumerate(traces or ()):
@@ -36,8 +33,8 @@ def swap() -> None:
 
 def _start() -> None:
     state = st.session_state
-    own, prompt = ModelChoice(state.swap_model or ""), state.swap_prompt
-    swapped = own._replace(tokenizer=state.swap_tokenizer or "")
+    own, prompt = ModelChoice(state.tok_weights or ""), state.tok_prompt
+    swapped = own._replace(tokenizer=state.tok_swapped or "")
 
     def work(job: Job) -> None:
         job.result = []

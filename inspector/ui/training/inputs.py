@@ -6,12 +6,16 @@ import streamlit as st
 
 from inspector.analysis.auditing.example_data import EXAMPLE_FILE
 from inspector.analysis.auditing.reading import DataFile
-from inspector.analysis.auditing.recipe import PRESET_NAMES, PRESETS
+from inspector.analysis.auditing.recipe import LONGEST_EXAMPLE, PRESET_NAMES, PRESETS
+from inspector.core.network import network_allowed
+from inspector.core.suggested import INSTRUCT
+from inspector.ui import links
 from inspector.ui.jobs import Job, start_job
 from inspector.ui.markup import note
-from inspector.ui.pickers import SUGGESTED_MODELS, kept, kept_upload, model_picker, set_defaults
+from inspector.ui.pickers import kept, kept_upload, model_picker, offered
 from inspector.ui.resources import vocabulary
 
+_PARTS = ("text", "messages", "prompt", "completion")
 _SWITCHES = {
     "append_eos": "Append EOS to plain text",
     "mask_prompt": "Mask the prompt by position",
@@ -20,15 +24,22 @@ _SWITCHES = {
 }
 
 
+def link() -> links.Link:
+    settings = {
+        "tokenizer": links.model(offered(INSTRUCT)[0]),
+        "length": links.within(64, 2, LONGEST_EXAMPLE),
+        "preset": links.one_of(PRESETS),
+    }
+    settings |= {name: links.Setting(getattr(PRESETS["trl"], name), bool) for name in _SWITCHES}
+    return links.Link("audit_", settings | dict.fromkeys(_PARTS, links.Setting("")))
+
+
 def settings() -> dict[str, Any]:
     state = st.session_state
-    if "audit_preset" not in state:
-        set_defaults({"audit_preset": "trl", "audit_tokenizer": SUGGESTED_MODELS[0], "audit_length": 64})
-        _follow_preset()
     model_picker("audit_tokenizer", "Tokenizer")
     chosen = {
         "tokenizer": state.audit_tokenizer or "",
-        "max_length": st.number_input("Maximum length", 2, 10_000_000, step=32, **kept("audit_length")),
+        "max_length": st.number_input("Maximum length", 2, LONGEST_EXAMPLE, step=32, **kept("audit_length")),
         "preset": st.radio(
             "Trainer", list(PRESETS), format_func=PRESET_NAMES.get, on_change=_follow_preset, **kept("audit_preset")
         ),
@@ -36,9 +47,7 @@ def settings() -> dict[str, Any]:
     chosen |= {name: st.toggle(label, **kept(f"audit_{name}")) for name, label in _SWITCHES.items()}
     with st.expander("Choose the columns"):
         st.caption("Fill in text, or messages, or prompt and completion. Left empty, they are found by name.")
-        columns = {
-            part: st.text_input(part, **kept(f"audit_{part}")) for part in ("text", "messages", "prompt", "completion")
-        }
+        columns = {part: st.text_input(part, **kept(f"audit_{part}")) for part in _PARTS}
     return chosen | {"columns": {part: name for part, name in columns.items() if name.strip()}}
 
 
@@ -57,9 +66,10 @@ def current_audit(file: DataFile, chosen: dict[str, Any]) -> Job:
         options: dict[str, Any] = chosen | {"tokenizer": tokenizer}
         job.result = audit(file, progress=job.report, **options)
 
-    if st.session_state.get("audit_request") != (file, chosen):
-        st.session_state.audit_request = (file, chosen)
-        start_job("audit_job", work).wait(0.3)
+    with links.fetching(chosen["tokenizer"]):
+        if st.session_state.get("audit_request") != (request := (file, chosen, network_allowed())):
+            st.session_state.audit_request = request
+            start_job("audit_job", work).wait(0.3)
     job: Job = st.session_state.audit_job
     return job
 

@@ -1,12 +1,21 @@
 """Fine-tuning twice while the visitor watches: with EOS in the loss, and without."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import streamlit as st
 
-from inspector.ui.figures import series_line, show_chart
+from inspector.core.progress import Progress
+from inspector.core.suggested import DISTILLED
+from inspector.ui.components import show_figure
 from inspector.ui.jobs import Job, job_status, start_job
 from inspector.ui.markup import alert, note
-from inspector.ui.resources import model_pool
+from inspector.ui.resources import QUEUE, local_name, model_pool
 from inspector.ui.trace_card import trace_card
+from inspector.views.figures import Figure, series_line
+
+if TYPE_CHECKING:
+    from inspector.checks import Lesson
 
 _NAMES = {True: "EOS in the loss", False: "EOS masked as padding"}
 
@@ -33,15 +42,28 @@ def _live(job: Job) -> None:
     _curves(job)
 
 
+def lesson_chart(lesson: "Lesson") -> Figure:
+    curves = enumerate(lesson.curves.items())
+    lines = [{"y": list(curve), "name": _NAMES[kind], "line": series_line(index)} for index, (kind, curve) in curves]
+    probability = {"title": {"text": "EOS after an answer"}, "tickformat": ".0%", "range": [-0.05, 1.05]}
+    layout = {"xaxis": {"title": {"text": "training step"}}, "yaxis": probability, "showlegend": True}
+    return Figure(lines, layout, 260, "EOS probability after an answer as each model trains")
+
+
+def run_lesson(progress: Progress, on_start: Callable[["Lesson"], None] = lambda lesson: None) -> "Lesson":
+    local_name(DISTILLED)
+    model_pool()
+    from inspector.checks import Lesson
+
+    on_start(lesson := Lesson())
+    with QUEUE.turn(progress):
+        lesson.run(progress)
+    return lesson
+
+
 def _curves(job: Job) -> None:
     if job.result:
-        curves = enumerate(job.result.curves.items())
-        lines = [
-            {"y": list(curve), "name": _NAMES[kind], "line": series_line(index)} for index, (kind, curve) in curves
-        ]
-        probability = {"title": {"text": "EOS after an answer"}, "tickformat": ".0%", "range": [-0.05, 1.05]}
-        layout = {"xaxis": {"title": {"text": "training step"}}, "yaxis": probability, "showlegend": True}
-        show_chart(lines, layout, "lesson", 260, "EOS probability after an answer as each model trains")
+        show_figure(lesson_chart(job.result), "lesson")
 
 
 def _start() -> None:
@@ -49,8 +71,4 @@ def _start() -> None:
 
 
 def _work(job: Job) -> None:
-    model_pool()
-    from inspector.checks import Lesson
-
-    job.result = Lesson()
-    job.result.run(job.report)
+    run_lesson(job.report, lambda lesson: setattr(job, "result", lesson))

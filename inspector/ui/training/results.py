@@ -7,10 +7,11 @@ import streamlit as st
 from inspector.core.rules import Reason
 from inspector.core.style import STYLES
 from inspector.core.wording import count
-from inspector.ui.figures import GREY, show_chart, vertical_line
+from inspector.ui.components import ribbon, show_figure
 from inspector.ui.findings import finding_cards, outcome_headline
 from inspector.ui.markup import note, reporting
-from inspector.ui.ribbon import plain_cells, ribbon
+from inspector.views.cells import plain_cells
+from inspector.views.figures import GREY, Figure, vertical_line
 
 if TYPE_CHECKING:
     from inspector.analysis.auditing.audit import Audit
@@ -47,7 +48,7 @@ def _lengths(audit: "Audit") -> None:
         "shapes": [vertical_line(limit + 0.5, cut.colour)] * (limit < 3 * max(audit.lengths)),
     }
     series = [bars("fits", GREY, True), bars(f"{cut.icon} cut at {limit:,}", cut.colour, False)]
-    show_chart(series, layout, "lengths", 220, "The lengths of the examples against the maximum length")
+    show_figure(Figure(series, layout, 220, "The lengths of the examples against the maximum length"), "lengths")
 
 
 def _example(audit: "Audit") -> None:

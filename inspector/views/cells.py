@@ -1,11 +1,9 @@
-"""The token ribbon: tokens in a row, with each brake marked where it acts or would have acted."""
+"""The token ribbon's cells, with each brake marked where it acts or would have acted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import log10
 from typing import Any
-
-import streamlit as st
 
 from inspector.analysis.patterns import find_loop
 from inspector.core.ending import Hit
@@ -15,7 +13,6 @@ from inspector.core.style import STYLES
 from inspector.core.tokens import Token, token_texts
 from inspector.core.trace import Trace
 from inspector.core.wording import inert, one_line, quote
-from inspector.ui.markup import asset
 
 _TINTED_RANKS = 1_000
 
@@ -75,32 +72,9 @@ def brake_name(hit: Hit) -> str:
     return quote(hit.matched, 24) if hit.reason is Reason.STOP_SEQUENCE else one_line(hit.matched)
 
 
-def ribbon(
-    cells: Sequence[Cell],
-    key: str,
-    *,
-    label: str = "Tokens",
-    focus: tuple[str, int] | None = None,
-    follow: bool = False,
-    on_stop: Callable[[str], None] | None = None,
-) -> None:
-    """`focus` makes tokens selectable: whenever its stamp changes, the selection moves to its step.
-
-    `follow` keeps the newest token in view. `on_stop` gets text that the visitor chose as a stop sequence.
-    """
-    rows = [[it.text, " ".join(it.classes), it.tint, it.stand_in, it.kept, it.marks] for it in cells]
-    component("ribbon")(
-        key=key,
-        data={"cells": rows, "label": label, "focus": focus, "follow": follow, "offersStop": bool(on_stop)},
-        on_stop_change=lambda: on_stop and on_stop(st.session_state[key]["stop"]),
-    )
-
-
-@st.cache_resource(show_spinner=False)
-def component(name: str) -> Any:
-    # Styles are shared with the page, and text can be selected only outside a shadow root.
-    script = asset("shared.js") + asset(f"{name}.js")
-    return st.components.v2.component(f"stop_inspector_{name}", js=script, isolate_styles=False)
+def cell_rows(cells: Sequence[Cell]) -> list[list[Any]]:
+    """As ribbon.js takes them."""
+    return [[it.text, " ".join(it.classes), it.tint, it.stand_in, it.kept, it.marks] for it in cells]
 
 
 def _closeness(step: Step) -> float:

@@ -1,10 +1,7 @@
 """What every Plotly chart shares."""
 
 import html
-from typing import Any
-
-import plotly.graph_objects as go
-import streamlit as st
+from typing import Any, NamedTuple
 
 from inspector.core.wording import one_line
 
@@ -14,6 +11,19 @@ GREY = "#85898f"
 SERIES = (("#7b68d9", "solid"), ("#d55e00", "dash"), ("#1aa7b8", "dot"), ("#b8962e", "dashdot"), (GREY, "longdash"))
 
 Spec = dict[str, Any]
+
+
+class Figure(NamedTuple):
+    lines: list[Spec]
+    layout: Spec
+    height: int
+    description: str
+
+    @property
+    def spec(self) -> Spec:
+        legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+        layout = {"margin": PLOT_MARGINS, "height": self.height, "legend": legend} | self.layout
+        return {"data": self.lines, "layout": layout}
 
 
 def chart_text(text: str) -> str:
@@ -28,11 +38,3 @@ def series_line(index: int) -> Spec:
 
 def vertical_line(x: float, colour: str, **line: Any) -> Spec:
     return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": {"color": colour, **line}}
-
-
-def show_chart(traces: list[Spec], layout: Spec, key: str, height: int, description: str) -> None:
-    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
-    layout = {"margin": PLOT_MARGINS, "height": height, "legend": legend} | layout
-    # Plotly's validation copies every point, and takes longer than the rest of a rerun.
-    figure = go.Figure({"data": traces, "layout": layout}, _validate=False)
-    st.plotly_chart(figure, key=key, height=height, config={"displayModeBar": False}, alt=description)

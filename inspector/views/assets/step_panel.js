@@ -2,8 +2,8 @@ function drawRow([id, text, rank, score, percent, bar], chosenId, stopIds, branc
   const row = element("tr", `${id === chosenId ? "si-chosen" : ""} ${stopIds.includes(id) ? "si-eos" : ""}`);
   const token = withVisibleWhitespace(element("td", "si-bar"), text);
   token.style.setProperty("--share", bar);
-  token.title = `id ${id}`;
-  row.append(element("td", "", rank?.toLocaleString("en") ?? "?"), token, element("td", "", score), element("td", "", percent));
+  token.title = `id ${id < 0 ? "unknown" : id}`;
+  row.append(element("td", "", rank), token, element("td", "", score), element("td", "", percent));
   const action = row.appendChild(element("td"));
   const isStop = stopIds.includes(id);
   if (id === chosenId && !(isStop && branch)) action.textContent = "chosen";
@@ -49,6 +49,7 @@ function stepUnder(event, plot, margins) {
 export default function ({ data, parentElement, setTriggerValue }) {
   const panel = parentElement.querySelector(".si-panel") ?? parentElement.appendChild(element("div", "si-panel"));
   if (panel.source !== data.trace) [panel.source, panel.trace] = [data.trace, JSON.parse(data.trace)];
+  if (Number.isInteger(data.step)) return drawStep(panel, panel.trace, data.step, null);
   const chart = () => document.querySelector(data.chart);
   const show = (step) => {
     drawStep(panel, panel.trace, step, data.branches ? (choice) => setTriggerValue("branch", choice) : null);

@@ -1,0 +1,1 @@
+"""Tracing through an OpenAI-compatible server. Nothing here imports torch or transformers."""

@@ -1,0 +1,104 @@
+"""Requests to one server, with every failure turned into a message that names its cause and holds no key."""
+
+import os
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx2
+import openai
+
+from inspector.backends.server.keys import KEYS_VARIABLE, headers_for
+from inspector.core.errors import InspectorError, gist
+from inspector.core.network import NeedsNetworkError, network_allowed
+
+TIMEOUT_VARIABLE = "STOP_INSPECTOR_TIMEOUT"
+_TIMEOUT, _CONNECT_TIMEOUT = 120.0, 5.0
+_PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
+
+
+class RefusedError(InspectorError):
+    """The server is there, and did not take this request."""
+
+
+class Endpoint:
+    def __init__(self, address: str) -> None:
+        if not network_allowed():
+            raise NeedsNetworkError(f"This would contact {address}, which a link alone never does.")
+        self.address = address
+        self._credentials = headers_for(address)
+        self._timeout = _timeout()
+        # A redirect could lead to an address that nobody chose.
+        http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [self._sign]})
+        timeout = httpx2.Timeout(self._timeout, connect=min(self._timeout, _CONNECT_TIMEOUT))
+        self._client = openai.OpenAI(base_url=address, api_key="unused", timeout=timeout, http_client=http)
+
+    def get(self, path: str, **query: str) -> Any:
+        with self.explaining():
+            return self._client.get(self._url(path), cast_to=object, options={"params": query})
+
+    def post(self, path: str, body: dict[str, Any]) -> Any:
+        with self.explaining():
+            return self._client.post(self._url(path), cast_to=object, body=body)
+
+    def stream(self, path: str, body: dict[str, Any]) -> Generator[Any, None, None]:
+        """Closing the generator closes the connection, which tells the server to stop."""
+        options: Any = {"body": body | {"stream": True}, "stream": True, "stream_cls": openai.Stream[object]}
+        with self.explaining(), self._client.post(self._url(path), cast_to=object, **options) as events:
+            yield from events
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """No error is chained: a traceback would show the server's words before the key was taken out."""
+        server = f"The server at {self.address}"
+        try:
+            yield
+        except InspectorError:
+            raise
+        except (openai.APITimeoutError, httpx2.TimeoutException):
+            raise InspectorError(
+                f"{server} timed out. If it is only slow, set {TIMEOUT_VARIABLE} above {self._timeout:g} seconds."
+            ) from None
+        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+            cause = error.__cause__ if isinstance(error.__cause__, httpx2.HTTPError) else error
+            what = "cannot be reached" if isinstance(cause, httpx2.ConnectError) else "dropped the connection"
+            raise InspectorError(f"{server} {what}: {self._without_key(cause)}") from None
+        except openai.APIStatusError as error:
+            raise self._refusal(server, error) from None
+        except openai.APIError as error:
+            raise InspectorError(f"{server} failed in mid-answer: {self._without_key(error.message)}") from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, httpx2.InvalidURL):
+            raise RefusedError(f"{server} did not answer as OpenAI's API does. Check the address.") from None
+
+    def _refusal(self, server: str, error: openai.APIStatusError) -> InspectorError:
+        status, body = error.status_code, error.body
+        words = self._without_key(body.get("message", body) if isinstance(body, dict) else body or "no reason given")
+        if status in (401, 403):
+            whose = "refused the key" if self._credentials else "wants a key"
+            return InspectorError(f"{server} {whose} ({status}). Set {KEYS_VARIABLE} to {self.address}=KEY.")
+        if status == 429:
+            return InspectorError(f"{server} is over its rate limit or quota (429), after retries: {words}")
+        if 300 <= status < 400:
+            return InspectorError(f"{server} redirects ({status}). Give the address that it redirects to.")
+        return RefusedError(f"{server} {'failed' if status >= 500 else 'refused the request'} ({status}): {words}")
+
+    def _url(self, path: str) -> str:
+        """A path with a leading slash lies beside `/v1`, where servers keep their own routes."""
+        return self.address.removesuffix("/v1") + path if path.startswith("/") else f"{self.address}/{path}"
+
+    def _sign(self, request: httpx2.Request) -> None:
+        """The client adds OpenAI's organisation and custom headers from the environment, whoever it calls."""
+        for name in set(request.headers) - _PLAIN_HEADERS:
+            del request.headers[name]
+        request.headers.update(self._credentials)
+
+    def _without_key(self, words: object) -> str:
+        key = self._credentials.get("Authorization", "").removeprefix("Bearer ")
+        return gist(str(words).replace(key, "[key]") if key else str(words))
+
+
+def _timeout() -> float:
+    setting = os.environ.get(TIMEOUT_VARIABLE) or str(_TIMEOUT)
+    if not setting.replace(".", "", 1).isdecimal() or not 0 < float(setting) <= 86_400:
+        raise InspectorError(f"{TIMEOUT_VARIABLE} must be a number of seconds, not {setting!r}.")
+    return float(setting)

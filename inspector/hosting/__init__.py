@@ -1,0 +1,1 @@
+"""Serving a team: who gets in, what they may use, and whose turn it is."""

@@ -1,0 +1,60 @@
+"""The parts that run in the browser: the token ribbon, the selected step's scores, and charts."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from inspector.views.cells import Cell, cell_rows
+from inspector.views.figures import PLOT_MARGINS, Figure
+from inspector.views.markup import asset
+
+
+def ribbon(
+    cells: Sequence[Cell],
+    key: str,
+    *,
+    label: str = "Tokens",
+    focus: tuple[str, int] | None = None,
+    follow: bool = False,
+    on_stop: Callable[[str], None] | None = None,
+) -> None:
+    """`focus` makes tokens selectable: whenever its stamp changes, the selection moves to its step.
+
+    `follow` keeps the newest token in view. `on_stop` gets text that the visitor chose as a stop sequence.
+    """
+    _component("ribbon")(
+        key=key,
+        data={"cells": cell_rows(cells), "label": label, "focus": focus, "follow": follow, "offersStop": bool(on_stop)},
+        on_stop_change=lambda: on_stop and on_stop(st.session_state[key]["stop"]),
+    )
+
+
+def step_panel(
+    data: str,
+    key: str,
+    chart_key: str | None = None,
+    on_branch: Callable[[dict[str, Any]], None] | None = None,
+    step: int | None = None,
+) -> None:
+    """Shows `step`, or else the selected one, and links the chart in the container `chart_key` to the selection."""
+    linked = {"chart": f".st-key-{chart_key}", "margins": PLOT_MARGINS}
+    _component("step_panel")(
+        key=key,
+        data={"trace": data, "step": step, "branches": bool(on_branch)} | linked,
+        on_branch_change=lambda: on_branch and on_branch(st.session_state[key]["branch"]),
+    )
+
+
+def show_figure(figure: Figure, key: str) -> None:
+    # Plotly's validation copies every point, and takes longer than the rest of a rerun.
+    unchecked = go.Figure(figure.spec, _validate=False)
+    st.plotly_chart(unchecked, key=key, height=figure.height, config={"displayModeBar": False}, alt=figure.description)
+
+
+@st.cache_resource(show_spinner=False)
+def _component(name: str) -> Any:
+    # Styles are shared with the page, and text can be selected only outside a shadow root.
+    script = asset("shared.js") + asset(f"{name}.js")
+    return st.components.v2.component(f"stop_inspector_{name}", js=script, isolate_styles=False)

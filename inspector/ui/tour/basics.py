@@ -1,0 +1,146 @@
+"""Scenes 1 to 7: how generation stops."""
+
+import streamlit as st
+
+from inspector.analysis.patterns import find_loop
+from inspector.analysis.tokenizers.examples import DOCUMENTS
+from inspector.core.rules import Reason
+from inspector.core.wording import count, percent, quote, unescape
+from inspector.ui.components import ribbon, show_figure, step_panel
+from inspector.ui.markup import note
+from inspector.ui.pickers import kept
+from inspector.ui.resources import model_pool
+from inspector.ui.tokenizers.inputs import TABS
+from inspector.ui.tour import runs
+from inspector.ui.tour.stage import FullPage, Scene, braked, caption, in_inspect, show
+from inspector.views.cells import plain_cells, trace_cells
+from inspector.views.eos_chart import eos_chart
+from inspector.views.markup import chips_html, token_chip
+from inspector.views.step_scores import panel_data
+
+QUESTIONS = {run.prompt: run for run in (runs.HELLO, runs.CAPITAL, runs.FRUITS)}
+TURN_END, TEXT_END = "<|im_end|>", "<|endoftext|>"
+_LONGEST_TEXT = 200
+
+
+def tokens() -> FullPage:
+    text = st.text_input("Type anything", max_chars=_LONGEST_TEXT, **kept("tour_text"))[:_LONGEST_TEXT]
+    vocabulary = runs.made[runs.TOKENIZER]
+    pieces = vocabulary.tokens(vocabulary.encode(text))
+    caption(
+        "A model never sees text: a tokenizer cuts it into tokens, and each token has an id.",
+        f"Here {count(len(text), 'character')} become {count(len(pieces), 'token')}, from a vocabulary of "
+        f"{vocabulary.size:,}.",
+        f"One of those, {vocabulary.tokenizer.eos_token} with id {vocabulary.tokenizer.eos_token_id}, is no text at "
+        "all: it means “I have finished”.",
+    )
+    st.html(chips_html("".join(token_chip(token, with_id=True) for token in pieces)))
+    return FullPage("tokenizers", "Tokenizers", {"text": text, "names": [vocabulary.name]})
+
+
+def loop() -> FullPage:
+    trace = braked(runs.CAPITAL)
+    st.session_state.tour_step = min(st.session_state.tour_step, trace.ending.tokens - 1)
+    index = st.slider("Step", 0, trace.ending.tokens - 1, **kept("tour_step"))
+    step = trace.steps[index]
+    caption(
+        f"At each step the model scores all {trace.model.vocab_size:,} tokens, one is added, and the loop repeats.",
+        f"At step {index} the best is {step.label}, with {percent(step.probability)}.",
+    )
+    so_far, scores = st.columns(2)
+    with so_far:
+        note(f"The answer to “{runs.CAPITAL.prompt}”, so far")
+        ribbon(trace_cells(trace)[: index + 1], "ribbon_tour", label="Tokens so far")
+    with scores:
+        step_panel(panel_data(trace), "tour_scores", step=index)
+    return in_inspect(trace)
+
+
+def eos() -> FullPage:
+    prompt = st.segmented_control("Prompt", list(QUESTIONS), required=True, **kept("tour_prompt"))
+    trace = braked(QUESTIONS[prompt or runs.HELLO.prompt])
+    first, last = trace.steps[0], trace.steps[trace.ending.tokens - 1]
+    caption(
+        "The stop token, also called EOS, is scored at every step like any other.",
+        f"It starts at {first.eos_place} and rises wherever a sentence could end.",
+        f"At step {trace.ending.tokens - 1} it has {last.eos_place} and {percent(last.eos_probability)}.",
+    )
+    ribbon(trace_cells(trace), "ribbon_tour", label="Generated tokens")
+    show_figure(eos_chart(trace)._replace(height=290), "tour_eos")
+    return in_inspect(trace)
+
+
+def stop_sequence() -> FullPage:
+    typed = st.text_input(r"Stop sequence (`\n` is a newline)", max_chars=_LONGEST_TEXT, **kept("tour_stop"))
+    trace = braked(runs.QUIZ, stop=(unescape(typed[:_LONGEST_TEXT]),) if typed else ())
+    ending = trace.ending
+    outcome = "Nothing matches, so this base model carries on past its answer."
+    if ending.reason is Reason.STOP_SEQUENCE:
+        meant = trace.steps[ending.tokens - 1].eos_place
+        outcome = f"It cuts the output to {quote(ending.text)}, at a step where EOS had only {meant}."
+    caption("A stop token is the model's decision.", "A stop sequence is ours: text that we watch for.", outcome)
+    show(trace)
+    return in_inspect(trace)
+
+
+def limit() -> FullPage:
+    trace = braked(runs.LOOP, max_tokens=st.slider("max_tokens", 1, runs.LOOP.tokens, **kept("tour_limit")))
+    whole = braked(runs.LOOP)
+    best, repeat = min(step.eos_rank or 0 for step in whole.steps), find_loop(whole)
+    caption(
+        "Nothing obliges a model to stop.",
+        f"In {len(whole.steps)} steps EOS never does better than rank {best}"
+        + (f", and the text repeats every {repeat.period} tokens." if repeat else "."),
+        "max_tokens is the safety net, and finish_reason “length” says that it was needed.",
+    )
+    show(trace)
+    return in_inspect(trace)
+
+
+def turns() -> FullPage:
+    chosen = st.pills("Stop tokens", [TURN_END, TEXT_END], selection_mode="multi", **kept("tour_stop_tokens"))
+    ids = tuple(runs.made[runs.CAPITAL].find_token(spelling) for spelling in chosen)
+    chat, document = (braked(run, stop_tokens=ids) for run in (runs.CAPITAL, runs.FAREWELL))
+    stopped = sum(trace.ending.reason is Reason.STOP_TOKEN for trace in (chat, document))
+    caption(
+        f"A chat is one long text, in which the template closes each turn with {TURN_END}.",
+        f"The same vocabulary ends a document with {TEXT_END}, so a model may need both as stop tokens.",
+        f"With your choice, {stopped} of these 2 outputs stop{'s' * (stopped == 1)}.",
+    )
+    ribbon(plain_cells(chat.prompt.tokens), "tour_chat", label="The chat as the model saw it")
+    show(chat)
+    show(document, "document")
+    return in_inspect(chat)
+
+
+def boundaries() -> FullPage:
+    model_pool()
+    from inspector.tokenizing import teaching
+
+    text = st.text_input("Type a sentence", max_chars=_LONGEST_TEXT, **kept("tour_words"))[:_LONGEST_TEXT]
+    documents = teaching.split_documents(DOCUMENTS)
+    words = teaching.word_level(documents)
+    pieces, stream = words.tokens(words.encode(text)), teaching.training_stream(words, documents)
+    unknown = words.id_of(teaching.UNKNOWN)
+    caption(
+        f"This tokenizer knows only the {words.size - 2} words of {len(documents)} tiny documents, so your sentence "
+        f"loses {count(sum(token.token_id == unknown for token in pieces), 'word')} to {teaching.UNKNOWN}.",
+        f"For training the documents are joined, with {sum(token.special for token in stream)} {teaching.END_OF_TEXT} "
+        "between them.",
+        "Predicting that token is how a model learns to stop.",
+    )
+    for label, shown in (("Your sentence", pieces), ("The training stream", stream)):
+        note(label)
+        st.html(chips_html("".join(token_chip(it, "si-unknown" * (it.token_id == unknown), True) for it in shown)))
+    return FullPage("tokenizers", "Tokenizers", {"tab": TABS[-1], "trial": text, "names": [words.name], "text": text})
+
+
+SCENES = (
+    Scene("Text becomes tokens", (runs.TOKENIZER,), tokens),
+    Scene("One token at a time", (runs.CAPITAL,), loop),
+    Scene("EOS is scored at every step", tuple(QUESTIONS.values()), eos),
+    Scene("A stop sequence is ours", (runs.QUIZ,), stop_sequence),
+    Scene("A model that never stops", (runs.LOOP,), limit),
+    Scene("Chat turns, and more than one stop token", (runs.CAPITAL, runs.FAREWELL), turns),
+    Scene("Unknown words and document boundaries", (), boundaries),
+)

@@ -1,0 +1,66 @@
+"""What scenes are made of."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import streamlit as st
+
+from inspector.core.settings import Brakes
+from inspector.core.trace import Trace
+from inspector.core.verdict import verdict
+from inspector.core.wording import escape
+from inspector.ui import links
+from inspector.ui.components import ribbon
+from inspector.ui.inspect.form import token_as_typed
+from inspector.ui.markup import headline, note
+from inspector.ui.tour.runs import Need, Run, made
+from inspector.views.cells import trace_cells
+from inspector.views.markup import safe
+
+_SHOWN_PAST_THE_END = 12
+
+
+class FullPage(NamedTuple):
+    """Where a scene can be explored further."""
+
+    page: str
+    title: str
+    settings: dict[str, Any]
+
+
+class Scene(NamedTuple):
+    title: str
+    needs: tuple[Need, ...]
+    play: Callable[[], FullPage]
+    """Draws the scene's one control, its caption and its picture."""
+
+
+def braked(run: Run, **brakes: Any) -> Trace:
+    """The run under these brakes, and otherwise its model's own stop tokens."""
+    recorded: Trace = made[run]
+    trace = recorded.with_brakes(replace(Brakes(max_tokens=run.tokens), **brakes))
+    return replace(trace, steps=trace.steps[: trace.ending.tokens + _SHOWN_PAST_THE_END])
+
+
+def caption(*sentences: str) -> None:
+    st.html(f'<p class="si-caption">{safe(" ".join(sentences))}</p>')
+
+
+def show(trace: Trace, key: str = "tour") -> None:
+    with st.container(gap="xxsmall"):
+        note(f"{trace.model.choice.label}, given “{escape(_prompt_of(trace))}”")
+        ribbon(trace_cells(trace), f"ribbon_{key}", label="Generated tokens")
+        headline(trace.ending.reason, verdict(trace))
+
+
+def in_inspect(trace: Trace) -> FullPage:
+    brakes = trace.brakes
+    typed = None if brakes.stop_tokens is None else [token_as_typed(trace.token(n)) for n in brakes.stop_tokens]
+    settings = {"model": trace.model.name, "prompt": _prompt_of(trace), "max_tokens": brakes.max_tokens}
+    settings |= {"stop_tokens": typed, "stop": list(map(escape, brakes.stop)) or None, links.RUN: 1}
+    return FullPage("inspect", "Inspect", settings)
+
+
+def _prompt_of(trace: Trace) -> str:
+    return str(trace.prompt.messages[-1]["content"] if trace.prompt.messages else trace.prompt.raw)

@@ -1,0 +1,29 @@
+const byId = (id) => document.getElementById(id);
+const exported = JSON.parse(byId("data").textContent);
+
+function plot(id, { data, layout }) {
+  const clear = { paper_bgcolor: "transparent", plot_bgcolor: "transparent", font: { color: getComputedStyle(document.body).color } };
+  const grid = { gridcolor: "rgba(128, 128, 128, 0.2)", zeroline: false };
+  const template = { layout: { ...clear, xaxis: { showgrid: false }, yaxis: { ...grid, automargin: true } } };
+  Plotly.react(id, data, { ...layout, template }, { displayModeBar: false, responsive: true });
+}
+
+function showTrace(index) {
+  const trace = exported.traces[index];
+  // These two were escaped when the file was written.
+  byId("above").innerHTML = trace.above;
+  byId("below").innerHTML = trace.below;
+  plot("chart", trace.chart);
+  ribbon({ parentElement: byId("tokens"), data: { cells: trace.cells, label: "Generated tokens", focus: [index, trace.focus] } });
+  step_panel({ parentElement: byId("scores"), data: { trace: trace.scores, chart: "#linked", margins: exported.margins } });
+  for (const button of document.querySelectorAll("[data-trace]")) button.ariaPressed = button.dataset.trace == index;
+}
+
+byId("overview").onclick = ({ target }) => {
+  if (!target.dataset.trace) return;
+  showTrace(Number(target.dataset.trace));
+  byId("trace").scrollIntoView();
+};
+if (exported.chart) plot("overview-chart", exported.chart);
+if (exported.traces.length) showTrace(0);
+else byId("trace").remove();
