@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-SUITES = ("tracing", "batches", "replay", "tokenizing", "auditing", "commands", "pages")
+SUITES = ("tracing", "servers", "memory", "batches", "replay", "tokenizing", "auditing", "sizes", "commands", "pages")
 
 
 def processor() -> str:
@@ -22,7 +22,7 @@ if unknown := set(sys.argv[1:]) - set(SUITES):
     sys.exit(f"No suite called {min(unknown)}. The suites are {', '.join(SUITES)}.")
 libraries = ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers", "streamlit"))
 print(f"{processor()}, {psutil.cpu_count()} cores; {libraries}\n")
-print("| Work | Ours | Baseline | Its time | Baseline ÷ ours |\n|---|--:|---|--:|--:|")
+print("| Work | Ours | Baseline | Its figure | Baseline ÷ ours |\n|---|--:|---|--:|--:|")
 for suite in sys.argv[1:] or SUITES:
     for result in import_module(f"benchmarks.{suite}").run():
         print(result, flush=True)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import inspector
-from benchmarks.models import INSTRUCT
 from benchmarks.timing import Result, peak_memory, race
+from inspector.core.suggested import INSTRUCT
 from inspector.tokenizing.model_files import locate
 from inspector.tokenizing.vocabulary import Vocabulary
 

@@ -2,29 +2,41 @@
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
+from typing import Any
+from urllib.parse import urlencode
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
 import inspector
-from benchmarks.models import GPT2
-from benchmarks.timing import Result, race
-from tests.browser.driving import launch_chromium, open_trace, serving
+from benchmarks.timing import Result, race, seconds
+from inspector.core.suggested import GPT2, INSTRUCT
+from tests.browser.driving import button, launch_chromium, open_trace, serving
 
 _EMPTY_APP = """
 import streamlit as st
 st.text(f"after {st.number_input('max_tokens', value=1)} tokens")
 """
-_PAGES = {"Inspect": ("", "Why did the output end")}
-_UNTIL_PAINTED = """async ([selector, text]) => {
-    const shows = () => [...document.querySelectorAll(selector)].some((it) => it.textContent.includes(text));
-    while (!shows()) await new Promise(requestAnimationFrame);
+_PAGES = {
+    "Inspect": ("", "Why did the output end"),
+    "Compare": ("compare", "to see where each model"),
+    "Forecast": ("forecast", "What should max_tokens be"),
+    "Tokenizers": ("tokenizers", "Hindi"),
+    "Check model": ("check", "Will this model stop"),
+    "Training data": ("training", "Showing a small example"),
+    "Tour": ("tour", "A model never sees text"),
+    "Saved": ("saved", "Saved runs"),
+}
+_RESULTS = {"Tokenizers": ("tokenizers", "re-encoded"), "Training data": ("training", "reaches the loss")}
+_SHOWS = "([selector, text]) => [...document.querySelectorAll(selector)].some((it) => it.textContent.includes(text))"
+_UNTIL_PAINTED = f"""async (wanted) => {{
+    while (!({_SHOWS})(wanted)) await new Promise(requestAnimationFrame);
     await new Promise(requestAnimationFrame);
     return (performance.now() - window.lastInput) / 1000;
-}"""
+}}"""
 _NOTE_INPUTS = """for (const kind of ["keydown", "click"])
     addEventListener(kind, () => (window.lastInput = performance.now()), true)"""
 
@@ -33,20 +45,24 @@ def run() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         Path(folder, "empty.py").write_text(_EMPTY_APP)
         command = [sys.executable, "-m", "streamlit", "run", "empty.py", "--browser.gatherUsageStats=false"]
-        with serving() as ours, serving([*command, "--server.address=127.0.0.1", "--server.port"], folder) as empty:
+        with (
+            serving(STOP_INSPECTOR_DATA=folder) as ours,
+            serving([*command, "--server.address=127.0.0.1", "--server.port"], folder) as empty,
+        ):
             browser = launch_chromium(playwright)
-            for name, (path, text) in _PAGES.items():
-                yield _first_paint(browser, name, f"{ours}/{path}", text, empty)
+            _open(browser, f"{ours}/tour", _PAGES["Tour"][1]).context.close()  # so that the server has its libraries
+            for what, pages in (("First paint", _PAGES), ("Open to result", _RESULTS)):
+                for name, (path, text) in pages.items():
+                    yield _first_paint(browser, f"{what}: {name}", f"{ours}/{path}", text, empty)
             yield from _interactions(browser, ours, empty, Path(folder, "run.json"))
+            yield from _runs(browser, ours)
 
 
 def _first_paint(browser: Browser, name: str, url: str, text: str, empty: str) -> Result:
     def paint(address: str, expected: str) -> None:
         _open(browser, address, expected).context.close()
 
-    return race(
-        f"First paint: {name}", lambda: paint(url, text), "empty app", lambda: paint(empty, "after 1"), rounds=5
-    )
+    return race(name, lambda: paint(url, text), "empty app", lambda: paint(empty, "after 1"), rounds=5)
 
 
 def _interactions(browser: Browser, ours: str, empty: str, saved: Path) -> Iterator[Result]:
@@ -65,6 +81,45 @@ def _interactions(browser: Browser, ours: str, empty: str, saved: Path) -> Itera
         click = median(_click_token(page, step) for step in limits)
         yield Result(f"Click a token, {len(steps):,} tokens", click, "empty app's rerun", rerun)
         page.context.close()
+
+
+def _runs(browser: Browser, ours: str) -> Iterator[Result]:
+    """From pressing Run to the finished result, beside the same work through the API. The model is loaded."""
+    model, long = inspector.load(INSTRUCT), dict[str, Any](max_tokens=500, min_tokens=500, temperature=0.8, seed=0)
+    cases: dict[str, tuple[str, str, str, Callable[[], object]]] = {
+        "Inspect, 24 tokens": ("", "[data-testid=stMain]", "The model ended", lambda: model.trace("Say hello.")),
+        "Inspect, 500 tokens": (
+            f"?{urlencode(long)}",
+            ".st-key-verdict",
+            "cut the",
+            lambda: model.trace("Say hello.", **long),
+        ),
+        "Compare, 16 prompts twice": (
+            f"compare?mode=A+prompt+set&count=2&model_1={INSTRUCT}",
+            "[data-testid=stMain]:not(:has([data-testid=stProgress]))",
+            "Mean length",
+            lambda: inspector.compare([model, model], max_tokens=64),
+        ),
+        "Forecast, 64 samples": (
+            "forecast",
+            "[data-testid=stMain]",
+            "Click a sample",
+            lambda: model.forecast("Say hello.", max_tokens=96, temperature=0.8, seed=0),
+        ),
+    }
+
+    def press_run(path: str, selector: str, text: str) -> float:
+        page = _open(browser, f"{ours}/{path}", "Run")
+        page.wait_for_timeout(1500)
+        button(page, "Run").click()
+        with page.context:
+            # Looking at every frame would take a core away from the model.
+            page.wait_for_function(_SHOWS, arg=[selector, text], polling=100, timeout=120_000)
+            return float(page.evaluate(_UNTIL_PAINTED, [selector, text]))
+
+    press_run(*cases["Inspect, 24 tokens"][:3])
+    for work, (path, selector, text, through_api) in cases.items():
+        yield Result(f"Run: {work}", press_run(path, selector, text), "the API", seconds(through_api))
 
 
 def _open(browser: Browser, url: str, text: str) -> Page:

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 import inspector
-from benchmarks.models import INSTRUCT
 from benchmarks.timing import Result, race, seconds
 from benchmarks.tracing import STORY
 from inspector import Trace
+from inspector.core.suggested import INSTRUCT
 
 
 def run() -> Iterator[Result]:

@@ -28,7 +28,7 @@ class Result(NamedTuple):
 
     def _show(self, amount: float) -> str:
         if self.in_bytes:
-            return f"{amount / 2**20:,.0f} MiB"
+            return f"{amount / 2**20:,.1f} MiB"
         if self.tokens:
             return f"{self.tokens / amount:,.0f} tokens/s"
         return f"{amount:,.2f} s" if amount >= 1 else f"{amount * 1000:.3g} ms"

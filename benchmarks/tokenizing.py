@@ -4,8 +4,8 @@ import pydoc_data.topics
 from collections.abc import Iterator
 
 import inspector
-from benchmarks.models import FLAN, GPT2, INSTRUCT
 from benchmarks.timing import Result, race
+from inspector.core.suggested import FLAN, GPT2, INSTRUCT
 from inspector.tokenizing.model_files import locate
 from inspector.tokenizing.vocabulary import Vocabulary
 

@@ -1,12 +1,14 @@
 """One traced run beside `generate(output_logits=True)`: the same model, type, settings and length."""
 
 from collections.abc import Iterator
+from pydoc_data.topics import topics
 
 import torch
 
 import inspector
-from benchmarks.models import FLAN, GPT2, INSTRUCT, LARGER, plain_model
+from benchmarks.models import plain_model
 from benchmarks.timing import Result, race
+from inspector.core.suggested import FLAN, GPT2, INSTRUCT, LARGER
 
 STORY = "Write a story about a lighthouse keeper who finds a map."
 
@@ -15,6 +17,7 @@ def run() -> Iterator[Result]:
     for name in (INSTRUCT, LARGER, GPT2, FLAN):
         yield _one_run(name, "float32", STORY, 96, "sampled", 0.8)
     yield _one_run(INSTRUCT, "float32", STORY, 96, "greedy", 0)
+    yield _one_run(INSTRUCT, "float32", "".join(topics.values())[:4_000], 32, "after a 1,000-token prompt", 0.8)
     yield _one_run(INSTRUCT, "bfloat16", STORY, 96, "sampled", 0.8)
     yield _one_run(GPT2, "float32", "The capital of India is", 256, "looping", 0)
 
@@ -31,4 +34,5 @@ def _one_run(name: str, dtype: str, prompt: str, tokens: int, kind: str, tempera
         "`generate`",
         lambda: plain.generate(ids, max_new_tokens=tokens, min_new_tokens=tokens, **sampling, **recording),
         tokens,
+        rounds=5 if name in (GPT2, FLAN) and tokens < 100 else 3,
     )

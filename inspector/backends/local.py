@@ -17,6 +17,7 @@ from inspector.backends.placement import Placement
 from inspector.backends.prepack import prepack
 from inspector.backends.sampler import Choice, Sampler
 from inspector.backends.scoring import record_steps
+from inspector.backends.shortcuts import take_shortcuts
 from inspector.core.errors import InspectorError, gist
 from inspector.core.recording import Recording
 from inspector.core.settings import Sampling
@@ -40,12 +41,14 @@ class LocalBackend:
         self.network = network
         text_config = self.network.config.get_text_config(decoder=True)
         self.info = checkpoint.describe(text_config.vocab_size, placement.dtype, str(placement.device))
-        self.prepacked = prepack(self.network)
         # In 16 bits, and where positions are scaled by length, scoring several tokens at once would move scores.
         rope = str(getattr(text_config, "rope_parameters", ""))
         self._can_guess = placement.dtype == "float32" and "dynamic" not in rope and "longrope" not in rope
         self._turn = threading.RLock()  # a dropped generator may be closed at any point
         self._kept: list[Decoder] = []
+        with self._my_turn():
+            self.prepacked = prepack(network, lambda: Decoder(network, [[0, 0]]).feed([[]]))
+            take_shortcuts(network)
 
     def with_tokenizer_of(self, checkpoint: Checkpoint) -> "LocalBackend":
         """The same copy of the weights behind another tokenizer."""

@@ -1,29 +1,49 @@
-"""Linear layers with their weights laid out once for oneDNN, which about doubles decoding speed on a CPU.
-
-The two operators are private to torch. Nothing else in the project names them, and where they are missing
-or slower the model is left as it was.
-"""
+"""Swapping a model's linear layers for packed ones. Where no kernel exists or helps, the model is left as it was."""
 
 import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-_ROWS = 8  # the layout chosen for one row is slower, even for one row
+from inspector.backends.kernels import Kernel, blocked, fits_in_half, halved
+
 _TRIAL_BYTES = 64 * 2**20  # more than a processor's cache holds, as in a real step
 _SMALLEST_WEIGHT = 64 * 64
 
 
+class _Siblings:
+    """Layers that read the same input, such as query, key and value, computed as one product."""
+
+    def __init__(self, layers: Sequence[Any], kernel: Kernel) -> None:
+        weights = [_weight_of(layer) for layer in layers]
+        self.sizes = [len(weight) for weight in weights]
+        biases = [w.new_zeros(len(w)) if it.bias is None else it.bias for it, w in zip(layers, weights, strict=True)]
+        has_bias = any(layer.bias is not None for layer in layers)
+        joined = torch.cat(weights) if len(layers) > 1 else weights[0]
+        self.product = kernel(joined, torch.cat(biases) if has_bias else None)
+        self._inputs: Tensor | None = None
+        self._unclaimed: dict[int, Tensor] = {}
+
+    def output(self, index: int, inputs: Tensor) -> Tensor:
+        if inputs is not self._inputs or index not in self._unclaimed:
+            self._unclaimed = dict(enumerate(self.product.apply(inputs).split_with_sizes(self.sizes, -1)))
+        outputs = self._unclaimed.pop(index)
+        self._inputs = inputs if self._unclaimed else None
+        return outputs.contiguous()
+
+
 class PackedLinear(nn.Module):
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Any, siblings: _Siblings, index: int) -> None:
         super().__init__()
         self._transposed = isinstance(layer, Conv1D)
-        weight = layer.weight.detach().T if self._transposed else layer.weight.detach()
-        self.out_features, self.in_features = weight.shape
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _ROWS)
-        self._multiply = torch.ops.mkldnn._linear_pointwise.default
+        self.out_features, self.in_features = _weight_of(layer).shape
+        self._siblings, self._index = siblings, index
+        self._alone = siblings.product.apply if len(siblings.sizes) == 1 else None
         self._plain: Tensor | None = None
         self.bias = None if layer.bias is None else layer.bias.detach()
 
@@ -31,24 +51,35 @@ class PackedLinear(nn.Module):
     def weight(self) -> Tensor:
         """Some architectures read a layer's weight directly. Only those layers pay for a second copy."""
         if self._plain is None:
-            dense = self._packed.to_dense()
+            dense = self._siblings.product.weight().split_with_sizes(self._siblings.sizes)[self._index]
             self._plain = dense.T if self._transposed else dense
         return self._plain
 
     def forward(self, inputs: Tensor) -> Tensor:
         if not inputs.numel():  # an expert that no token was routed to
             return inputs.new_empty(*inputs.shape[:-1], self.out_features)
-        outputs: Tensor = self._multiply(inputs, self._packed, self.bias, "none", [], "")
-        return outputs
+        return self._alone(inputs) if self._alone else self._siblings.output(self._index, inputs)
+
+    __call__ = forward  # these have no hooks to look for, and are half of all calls in a step
 
 
-def prepack(model: nn.Module) -> bool:
-    """Swap the model's linear layers for packed ones, and say whether that happened."""
+@torch.inference_mode()
+def prepack(model: nn.Module, run: Callable[[], object]) -> bool:
+    """`run` makes one pass through the model, which shows the layers that share an input. Says whether it packed."""
     names = [name for name, layer in model.named_modules() if _is_packable(layer)]
-    if not names or not _packing_helps([model.get_submodule(name) for name in names]):
+    sizes = accumulate(model.get_submodule(name).get_parameter("weight").nbytes for name in names)
+    trial = [model.get_submodule(it) for it, size in zip(names, [0, *sizes], strict=False) if size < _TRIAL_BYTES]
+    can_block = bool(trial) and _helps(blocked, trial)
+    can_halve = any(fits_in_half(_weight_of(layer)) for layer in trial) and _helps(halved, trial)
+    if not (can_block or can_halve):
         return False
-    for name in names:  # one at a time, so that each plain weight is freed as its packed copy is made
-        model.set_submodule(name, PackedLinear(model.get_submodule(name)))
+    for group in _sharing_inputs(model, names, run):  # one at a time, so that plain weights are freed as they go
+        layers = [model.get_submodule(name) for name in group]
+        is_halved = can_halve and all(fits_in_half(_weight_of(layer)) for layer in layers)
+        if is_halved or can_block:
+            siblings = _Siblings(layers, halved if is_halved else blocked)
+            for index, (name, layer) in enumerate(zip(group, layers, strict=True)):
+                model.set_submodule(name, PackedLinear(layer, siblings, index))
     return True
 
 
@@ -58,26 +89,51 @@ def _is_packable(layer: Any) -> bool:
     return layer.weight.device.type == "cpu" and layer.weight.numel() >= _SMALLEST_WEIGHT
 
 
-@torch.inference_mode()
-def _packing_helps(layers: list[Any]) -> bool:
-    sample, size = [], 0
-    for layer in layers:
-        if size < _TRIAL_BYTES:
-            sample.append(layer)
-            size += layer.weight.nbytes
+def _weight_of(layer: Any) -> Tensor:
+    weight: Tensor = layer.weight.detach()
+    return weight.T if isinstance(layer, Conv1D) else weight
+
+
+def _sharing_inputs(model: nn.Module, names: list[str], run: Callable[[], object]) -> list[list[str]]:
+    """Every name once, grouped with those that are called next on the very same, unchanged tensor."""
+    calls: list[tuple[str, Tensor, Tensor]] = []
+
+    def watch(name: str) -> Any:
+        def note(_: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+            calls.extend((name, tensor, tensor.clone()) for tensor in inputs[:1])
+
+        return model.get_submodule(name).register_forward_pre_hook(note)
+
+    hooks = [watch(name) for name in names]
     try:
-        packed = [PackedLinear(layer) for layer in sample]
-        pairs = zip(sample, packed, strict=True)
-        rows = [torch.ones(1, 1, copy.in_features, dtype=layer.weight.dtype) for layer, copy in pairs]
+        run()
+    finally:
+        for hook in hooks:
+            hook.remove()
+    times = Counter(name for name, _, _ in calls)
+    groups, last = [[name] for name in names if times[name] != 1], None
+    for name, tensor, values in (call for call in calls if times[call[0]] == 1):
+        if last and last[0] is tensor and torch.equal(last[1], values):
+            groups[-1].append(name)
+        else:
+            groups.append([name])
+        last = tensor, values
+    return groups
+
+
+def _helps(kernel: Kernel, layers: list[Any]) -> bool:
+    rows = [torch.ones(1, 1, _weight_of(layer).shape[1], dtype=layer.weight.dtype) for layer in layers]
+    try:
+        packed = [kernel(_weight_of(layer), None).apply for layer in layers]
         # Taking turns keeps a burst of other work on the machine from deciding the result.
-        times = [(_seconds(sample, rows), _seconds(packed, rows)) for _ in range(5)]
+        times = [(_seconds(layers, rows), _seconds(packed, rows)) for _ in range(5)]
     except (AttributeError, RuntimeError):
         return False
     plain_times, packed_times = zip(*times, strict=True)
     return bool(min(packed_times) < min(plain_times))
 
 
-def _seconds(layers: list[Any], rows: list[Tensor]) -> float:
+def _seconds(layers: Sequence[Callable[[Tensor], Tensor]], rows: list[Tensor]) -> float:
     start = time.perf_counter()
     for layer, row in zip(layers, rows, strict=True):
         layer(row)

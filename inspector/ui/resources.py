@@ -32,6 +32,14 @@ def model_pool() -> "Pool":
         return _pool()
 
 
+@cache
+def import_ahead() -> None:
+    """Once, while the first visitor is still reading the page."""
+    timer = threading.Timer(1.0, model_pool)
+    timer.daemon = True
+    timer.start()
+
+
 def pool_if_started() -> "Pool | None":
     """Never imports torch, which would stall the page."""
     return _pool() if _pool.cache_info().currsize else None

@@ -8,6 +8,7 @@ import streamlit as st
 from inspector.core.trace import Trace
 from inspector.hosting.startup import is_unguarded
 from inspector.ui import links
+from inspector.ui.resources import import_ahead
 from inspector.views.markup import style_sheet
 
 _HOME = "home"
@@ -42,6 +43,7 @@ def navigate(root: Path) -> None:
     st.html(style_sheet())
     st.session_state[_ROUTED] = True
     page.run()
+    import_ahead()
 
 
 def enter(page_file: str) -> None:

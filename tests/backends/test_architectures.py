@@ -1,9 +1,12 @@
 """Tiny random models of many shapes, against `generate()`."""
 
+from itertools import product
+
 import pytest
 import torch
 
 import inspector
+from inspector.backends import prepack
 from tests.helpers import generated_ids, ids_of, reference_model, save_tiny_model
 
 pytestmark = pytest.mark.slow
@@ -37,10 +40,18 @@ ARCHITECTURES = {
 PROMPTS = ["a", "ab cd. ef ab cd. é a b c d e f", "fed cab"]
 
 
-@pytest.fixture(scope="module", params=ARCHITECTURES)
+@pytest.fixture(scope="module", params=product(ARCHITECTURES, ["plain", "packed", "halved"]), ids="-".join)
 def models(request, tmp_path_factory):
-    folder = save_tiny_model(tmp_path_factory.mktemp(request.param), request.param, **ARCHITECTURES[request.param])
-    return inspector.load(folder, device="cpu"), reference_model(folder)
+    """Models this small gain nothing from packing, so each kernel is forced on them."""
+    name, kernel = request.param
+    folder = save_tiny_model(tmp_path_factory.mktemp(name), name, **ARCHITECTURES[name])
+    if kernel == "halved":
+        reference_model(folder).bfloat16().save_pretrained(folder)
+    with pytest.MonkeyPatch.context() as patch:
+        can_pack = "fbgemm" in torch.backends.quantized.supported_engines
+        patch.setattr(prepack, "_helps", lambda *_: can_pack and kernel != "plain")
+        patch.setattr(prepack, "_SMALLEST_WEIGHT", 1)
+        return inspector.load(folder, device="cpu"), reference_model(folder)
 
 
 def test_tracing(models):

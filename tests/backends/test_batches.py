@@ -12,6 +12,7 @@ UNEVEN = ["Hi", "Name two colours.", "The river rose in the night. " * 7 + "What
 @pytest.mark.parametrize("name", [INSTRUCT, GPT2, FLAN])
 def test_batched_rows_equal_their_single_runs(load, name, forward_passes):
     model = load(name)
+    forward_passes.clear()  # loading makes one
     (result,) = inspector.compare([model], UNEVEN, max_tokens=12, stop=["."])
     assert len(forward_passes) <= 12
     for index, prompt in enumerate(UNEVEN):

@@ -3,13 +3,11 @@ import shutil
 
 import peft
 import pytest
-import torch
 
 import inspector
 from inspector import InspectorError
 from inspector.backends.placement import BUDGET_VARIABLE
 from inspector.backends.pool import Pool
-from inspector.backends.prepack import PackedLinear, prepack
 from inspector.core.model_choice import ModelChoice
 from inspector.core.progress import silent
 from tests.helpers import generated_ids, ids_of, reference_model, sentencepiece_tokenizer
@@ -90,21 +88,6 @@ def test_an_adapter_generates_what_peft_does(tiny, tiny_folder, tmp_path, adds_t
     assert ids_of(trace) == generated_ids(adapted.eval(), trace.prompt.ids, 20)
     assert ids_of(trace) != ids_of(tiny.trace("ab", max_tokens=20))
     assert trace.model.stop_ids("tokenizer") == (tokenizer.eos_token_id,)
-
-
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="no oneDNN")
-def test_a_packed_layer_computes_the_same_and_still_shows_its_weight():
-    layer, inputs = torch.nn.Linear(96, 80), torch.randn(2, 3, 96)
-    packed = PackedLinear(layer)
-    torch.testing.assert_close(packed(inputs), layer(inputs).detach())
-    torch.testing.assert_close(packed.weight, layer.weight.detach())
-
-
-def test_prepacking_steps_aside_without_its_operators(monkeypatch):
-    monkeypatch.setattr(torch.ops, "mkldnn", object())
-    model = torch.nn.Sequential(torch.nn.Linear(96, 96))
-    assert not prepack(model)
-    assert type(model[0]) is torch.nn.Linear
 
 
 def test_the_pool_shares_one_copy_and_keeps_to_its_budget(tiny, tiny_folder, tmp_path, monkeypatch):

@@ -14,10 +14,11 @@ from inspector.ui.inspect.bench import Bench
 from inspector.ui.jobs import POLL_SECONDS, job_status
 from inspector.ui.markup import alert, headline, note
 from inspector.ui.pickers import known_models
-from inspector.views.cells import trace_cells
+from inspector.views.cells import plain_cells, trace_cells
 from inspector.views.eos_chart import eos_chart
 
 _CHART = "linked_chart"
+_LIVE_TOKENS = 300
 
 
 def problem(bench: Bench) -> None:
@@ -46,10 +47,11 @@ def live(bench: Bench) -> None:
         st.rerun()
     job_status(bench.job)
     if (recording := bench.run.recording) and recording.steps:
-        trace = recording.trace()
-        ribbon(trace_cells(trace), "live_ribbon", follow=True)
-        if trace.ending.finish_reason:
-            headline(trace.ending.reason, verdict(trace), "Recording what would have come next.")
+        # Only the latest tokens, or drawing a long run would slow it. The start moves in jumps, so few are redrawn.
+        start = max(0, len(recording.steps) // _LIVE_TOKENS - 1) * _LIVE_TOKENS
+        ribbon(plain_cells(recording.steps[start:]), "live_ribbon", follow=True)
+        if recording.ending.finish_reason:
+            headline(recording.ending.reason, verdict(recording.trace()), "Recording what would have come next.")
 
 
 def verdict_and_ribbon(bench: Bench, trace: Trace, findings: list[Finding]) -> None:

@@ -1,0 +1,43 @@
+"""Matrix products with weights that are laid out once, which is what makes decoding on a CPU fast.
+
+These operators are private to torch. Nothing else in the project names them.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+_ROWS = 8  # the layout chosen for one row is slower, even for one row
+_FLOAT32_ROUNDING = 2**-24
+
+
+class Product(NamedTuple):
+    apply: Callable[[Tensor], Tensor]
+    weight: Callable[[], Tensor]
+    """Unpacks the plain [outputs, inputs] matrix."""
+
+
+Kernel = Callable[[Tensor, Tensor | None], Product]
+
+
+def blocked(weight: Tensor, bias: Tensor | None) -> Product:
+    """oneDNN's layout, in the weight's own type."""
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _ROWS)
+    multiply = torch.ops.mkldnn._linear_pointwise.default
+    return Product(lambda inputs: multiply(inputs, packed, bias, "none", [], ""), packed.to_dense)
+
+
+def halved(weight: Tensor, bias: Tensor | None) -> Product:
+    """FBGEMM's: float32 inputs, sums and outputs, with half the bytes to read. Only for `fits_in_half` weights."""
+    packed = torch.ops.quantized.linear_prepack_fp16(weight.contiguous(), bias)
+    multiply = torch.ops.quantized.linear_dynamic_fp16.default
+    return Product(lambda inputs: multiply(inputs, packed), lambda: torch.ops.quantized.linear_unpack_fp16(packed)[0])
+
+
+def fits_in_half(weight: Tensor) -> bool:
+    """True of a checkpoint that was saved in 16 bits: float16 then loses less than rounding to float32 does."""
+    return weight.dtype is torch.float32 and all(
+        bool(torch.dist(part.half().float(), part) <= _FLOAT32_ROUNDING * part.norm()) for part in weight.split(1024)
+    )
