@@ -103,7 +103,7 @@ def _runs(browser: Browser, ours: str) -> Iterator[Result]:
         "Forecast, 64 samples": (
             "forecast",
             "[data-testid=stMain]",
-            "Click a sample",
+            "Choose a sample",
             lambda: model.forecast("Say hello.", max_tokens=96, temperature=0.8, seed=0),
         ),
     }

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from hypothesis import strategies as st
+
 from inspector.core.model_info import ModelInfo
 from inspector.core.settings import Brakes, Sampling
 from inspector.core.steps import Step
@@ -96,3 +98,13 @@ def generated_ids(reference, prompt_ids, max_tokens, **settings):
     settings = {"do_sample": False, "forced_eos_token_id": None, "attention_mask": torch.ones_like(inputs)} | settings
     output = reference.generate(inputs, max_new_tokens=max_tokens, **settings)[0].tolist()
     return output[1 if reference.config.is_encoder_decoder else len(prompt_ids) :]
+
+
+@st.composite
+def damaged(draw, content):
+    """The bytes cut short, or with a few stretches dropped, repeated or overwritten."""
+    for _ in range(draw(st.integers(1, 3))):
+        start = draw(st.integers(0, len(content)))
+        end = draw(st.sampled_from([start, start + 1, start + 9, len(content)]))
+        content = content[:start] + draw(st.binary(max_size=3) | st.just(content[start:end] * 2)) + content[end:]
+    return content

@@ -47,7 +47,7 @@ class LocalBackend:
         self._turn = threading.RLock()  # a dropped generator may be closed at any point
         self._kept: list[Decoder] = []
         with self._my_turn():
-            self.prepacked = prepack(network, lambda: Decoder(network, [[0, 0]]).feed([[]]))
+            prepack(network, lambda: Decoder(network, [[0, 0]]).feed([[]]))
             take_shortcuts(network)
 
     def with_tokenizer_of(self, checkpoint: Checkpoint) -> "LocalBackend":

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 
 # Control and direction characters, which would act on a terminal or reorder a line instead of showing.
-_ACTIVE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\"}
 
 
 def inert(text: str) -> str:
     """The text with its lines and tabs, but every other control character spelled out."""
-    return re.sub(f"[{_ACTIVE}]", lambda found: ascii(found[0])[1:-1], text)
+    return text if text.isprintable() else _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import fnmatch
 import io
+import re
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -76,13 +77,13 @@ def locate(name: Name, revision: str | None = None, progress: Progress = silent)
     progress(f"Looking up {name}", None)
     try:
         info = hub.model_info(name, revision=revision, timeout=_HUB_TIMEOUT)
-        remote = tuple(file.rfilename for file in info.siblings or ())
-        templates = fnmatch.filter(remote, "additional_chat_templates/*.jinja")
-        folder = _download(name, revision, _matching(remote, _SMALL_FILES) + templates, progress)
-    except (OSError, utils.httpx.HTTPError, InspectorError) as error:
+    except (OSError, utils.httpx.HTTPError) as error:
         if folder := _cached(name, revision):
             return ModelFiles(name, folder, folder.name)
         raise _explained(name, revision, error) from None
+    remote = tuple(file.rfilename for file in info.siblings or ())
+    templates = fnmatch.filter(remote, "additional_chat_templates/*.jinja")
+    folder = _download(name, revision, _matching(remote, _SMALL_FILES) + templates, progress)
     return ModelFiles(name, folder, folder.name, remote)
 
 
@@ -109,14 +110,20 @@ def models_on_disk() -> list[str]:
 def last_changed(name: str) -> int:
     """When a folder's files were last written, so that a model saved again can be loaded again."""
     try:
-        return max(file.stat().st_mtime_ns for file in Path(name).expanduser().iterdir())
+        return max(file.stat().st_mtime_ns for file in _path(name).iterdir())
     except (OSError, RuntimeError, ValueError):  # a hub name, or nothing at all: loading will say which
         return 0
 
 
+def _path(name: str) -> Path:
+    if not network_allowed() and re.match(r"[\\/]{2}", name):  # on Windows, looking at it contacts that machine
+        raise NeedsNetworkError(f"{name} is on another machine, which a link alone never contacts.")
+    return Path(name).expanduser()
+
+
 def _as_folder(name: str) -> Path | None:
     try:
-        path = Path(name).expanduser()
+        path = _path(name)
         if path.is_dir():
             return path
         if path.is_file():
@@ -163,13 +170,11 @@ def _download(name: str, revision: str | None, files: list[str], progress: Progr
         raise InspectorError(f"{name} holds no transformers configuration or tokenizer.")
     try:
         return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files, tqdm_class=Reporter))
-    except (OSError, utils.httpx.HTTPError) as error:
+    except (OSError, RuntimeError, utils.httpx.HTTPError) as error:  # the Xet client raises RuntimeError
         raise _explained(name, revision, error) from None
 
 
 def _explained(name: str, revision: str | None, error: BaseException) -> InspectorError:
-    if isinstance(error, InspectorError):
-        return error
     if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
         error = error.__cause__
     if isinstance(error, errors.GatedRepoError):

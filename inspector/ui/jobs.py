@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from inspector.model import Model
 
 POLL_SECONDS = 0.25
-_PATIENCE_SECONDS = 15  # for a browser to reconnect
+_PATIENCE_SECONDS = 5  # for a browser to reconnect
 
 
 class _Cancelled(BaseException):

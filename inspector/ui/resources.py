@@ -1,5 +1,6 @@
 """What all visitors share: loaded models and tokenizers, the queue for them, and the saved runs."""
 
+import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -80,6 +81,7 @@ def saved_runs() -> SavedRuns:
 def _pool() -> "Pool":
     from inspector.backends.pool import Pool
 
+    gc.freeze()  # these libraries never become garbage, and searching them would stall a rerun now and then
     return Pool()
 
 

@@ -70,7 +70,11 @@ def _eos_lines(trace: Trace, name: str, line: Spec, x: Sequence[float] | None = 
     if any(step.eos_below for step in steps):  # a bound is no rank, so it gets a mark of its own and no line
         pointer = {"symbol": "triangle-down-open", "size": 7, "color": line["color"]}
         bounds = {"y": [step.eos_below or None for step in steps], "mode": "markers", "marker": pointer}
-        lines.append(shared | bounds | {"name": "somewhere below", "hovertext": hover, "hoverinfo": "text"})
+        lines.append(
+            shared
+            | bounds
+            | {"name": "somewhere below", "legendgroup": f"{name} bound", "hovertext": hover, "hoverinfo": "text"}
+        )
     return lines
 
 

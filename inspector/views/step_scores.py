@@ -31,7 +31,7 @@ def _step_data(step: Step, watched: dict[int, str], greedy: bool) -> list[Any]:
                 score = StopScore(None, step.logprob, below=score.below)
             raw = None if score.logprob is None or shift is None else score.logprob + shift
             rows.append(_row(token_id, spelling, score, raw))
-    facts = [f"EOS {step.eos_place}", f"EOS {percent(step.eos_probability)}"] if watched else []
+    facts = [f"EOS {step.eos_place}", f"probability {percent(step.eos_probability)}"] if watched else []
     if step.eos_sampled is not None and not greedy:
         facts[-1] += f", {percent(step.eos_sampled)} after sampling"
     if step.entropy is not None:

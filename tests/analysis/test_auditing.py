@@ -11,7 +11,7 @@ from inspector import InspectorError
 from inspector.analysis.auditing.reading import DataFile
 from inspector.tokenizing.model_files import locate
 from inspector.tokenizing.vocabulary import Vocabulary
-from tests.helpers import GPT2, INSTRUCT, SHARED
+from tests.helpers import GPT2, INSTRUCT, SHARED, damaged
 
 
 @cache
@@ -137,3 +137,23 @@ def test_a_list_saved_as_jsonl_and_an_empty_role():
 def test_rows_keep_their_lines_across_batches():
     rows = [{"text": "a " * (99 if n in (999, 1000, 2400) else 1)} for n in range(2500)]
     assert [place for _, place in audited(rows).places["truncated"]] == ["line 1000", "line 1001", "line 2401"]
+
+
+@cache
+def sound_file(ending):
+    table = pd.DataFrame([chat("Hi é", "Yo"), chat("One, two", "Three")])
+    if ending == "csv":
+        return table.assign(messages=table.messages.map(json.dumps)).to_csv(index=False).encode()
+    return (
+        table.to_parquet() if ending == "parquet" else table.to_json(orient="records", lines=ending == "jsonl").encode()
+    )
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "json", "csv", "parquet"])
+@given(data=st.data())
+def test_a_damaged_file_gives_an_audit_or_a_message(ending, data):
+    file = DataFile(f"data.{ending}", data.draw(damaged(sound_file(ending))))
+    try:
+        assert inspector.audit(file, vocabulary(INSTRUCT)).document()["rows"] >= 1
+    except InspectorError as error:
+        assert file.name in str(error)

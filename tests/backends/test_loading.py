@@ -1,5 +1,6 @@
 import json
 import shutil
+import weakref
 
 import peft
 import pytest
@@ -108,3 +109,13 @@ def test_the_pool_loads_a_folder_again_after_it_changes(folder):
         (folder / "generation_config.json").write_text('{"eos_token_id": 7}')
     with pool.use(choice, silent) as after:
         assert (before.info.stop_ids("default"), after.info.stop_ids("default")) == ((2,), (7,))
+
+
+def test_ten_models_in_turn_leave_only_those_that_fit(tiny, tiny_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv(BUDGET_VARIABLE, str(tiny.backend.placement.size * 2.5 / 1e9))
+    pool, networks = Pool(), []
+    for number in range(10):
+        with pool.use(ModelChoice(str(shutil.copytree(tiny_folder, tmp_path / str(number)))), silent) as backend:
+            inspector.Model(backend).trace("ab", max_tokens=3)
+            networks.append(weakref.ref(backend.network))
+    assert [network() is not None for network in networks] == [False] * 8 + [True] * 2

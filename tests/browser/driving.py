@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 from urllib.request import urlopen
 
+import psutil
 from playwright.sync_api import expect
 
 from tests.helpers import ROOT
@@ -73,3 +74,7 @@ def run_hello(page, url):
     page.goto(url)
     button(page, "Run").click()
     expect_verdict(page, "The model ended its turn with <|im_end|> after 24 tokens.")
+
+
+def server_of(url):
+    return next(it for it in psutil.Process().children() if it.cmdline()[-1:] == [url.rpartition(":")[2]])

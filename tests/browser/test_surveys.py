@@ -16,6 +16,7 @@ def click_cell(page, x, row):
     grid.hover(position=place)
     page.wait_for_timeout(1000)  # it takes no clicks until it has drawn itself
     grid.click(position=place, delay=100)
+    button(page, "Open in Inspect").click()
 
 
 def test_one_prompt_then_a_finished_answer(page, dashboard, hello, tmp_path):

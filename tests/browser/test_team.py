@@ -4,14 +4,13 @@ from contextlib import ExitStack, contextmanager
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
-import psutil
 import pytest
 from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import inspector
-from tests.browser.driving import PROGRAM, button, expect_verdict, serving, set_number
+from tests.browser.driving import PROGRAM, button, expect_verdict, server_of, serving, set_number
 from tests.helpers import GPT2, INSTRUCT, ROOT, scripted
 
 pytestmark = pytest.mark.slow
@@ -105,5 +104,4 @@ def test_eight_visitors_at_once_share_one_copy_and_get_their_own_traces(browser,
             expect_verdict(page, f"seed {number}")
             assert page.locator(".si-text").first.text_content() == trace.ending.text
             assert set(re.findall(r"secret word(\d)", page.content())) == {str(number)}
-        server = next(it for it in psutil.Process().children() if it.cmdline()[-1] == url.rpartition(":")[2])
-        assert server.memory_info().rss < 5 * instruct.backend.placement.size
+        assert server_of(url).memory_info().rss < 4 * instruct.backend.placement.size

@@ -14,7 +14,8 @@ from inspector import InspectorError
 from inspector.core import trace_file
 from inspector.core.steps import StopScore
 from inspector.core.trace_file import parse_trace, trace_csv, trace_document, trace_json
-from tests.helpers import EOS, ROOT, scripted
+from inspector.views.export import trace_html
+from tests.helpers import EOS, ROOT, damaged, scripted
 
 SAMPLE = ROOT / "tests" / "core" / "trace-v1.json"
 
@@ -76,13 +77,16 @@ def test_any_changed_value_is_refused_or_leaves_a_usable_trace(data):
         if not (isinstance(node[key], dict | list) and node[key] and data.draw(st.integers(0, 5))):
             break
         node = node[key]
-    node[key] = data.draw(st.sampled_from([None, -1, 0, 1e308, 10**30, "", "NaN", "\ud800", [], {}, [[]], True]))
+    node[key] = data.draw(
+        st.sampled_from([None, -1, 0, 1e308, 10**30, "", "NaN", "-Infinity", "\ud800", [], {}, [[]], True])
+    )
     trace = None
     with suppress(InspectorError):
         trace = parse_trace(json.dumps(document).encode(), "x")
     if trace:
         assert trace_csv(trace).count(b"\r\n") == len(trace.steps) + 1
         assert parse_trace(trace_json(trace), "x").ending == trace.ending
+        assert trace_html(trace).startswith(b"<!doctype html>")
 
 
 def test_a_file_past_the_limit_is_refused(monkeypatch):
@@ -105,3 +109,11 @@ def test_csv_cells_stay_text():
     assert [row["text"] for row in rows] == ["'=1+1", "' @x", "'-", 'a,"b\n', "終", EOS, "z"]
     assert [row["past_ending"] for row in rows[-2:]] == ["False", "True"]
     assert rows[0]["eos_rank"] == ""
+
+
+@given(damaged(SAMPLE.read_bytes()))
+def test_damaged_bytes_give_a_trace_or_a_message(content):
+    try:
+        assert trace_html(parse_trace(content, "run.json"))
+    except InspectorError as error:
+        assert "run.json" in str(error)

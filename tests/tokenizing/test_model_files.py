@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from inspector import InspectorError
+from inspector.core.network import NeedsNetworkError, network
 from inspector.tokenizing.model_files import locate, models_on_disk
 from tests.helpers import INSTRUCT, ROOT
 
@@ -72,3 +73,19 @@ def test_cached_models_are_listed(instruct):
 def test_bad_names_are_explained(name, cause):
     with pytest.raises(InspectorError, match=cause):
         locate(name)
+
+
+def test_a_link_does_not_look_at_another_machines_share():
+    with network(allowed=False), pytest.raises(NeedsNetworkError):
+        locate(r"\\host\share")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+def test_a_full_disk_during_a_download_gives_a_message(tmp_path):
+    program = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))\n"
+    program += "from inspector.cli.main import main; main()"
+    environment = os.environ | {"HF_HUB_CACHE": str(tmp_path)}
+    command = [sys.executable, "-c", program, "tokenize", "a", "--tokenizer", "openai-community/gpt2"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
+    assert "could not be downloaded" in result.stderr and "File too large" in result.stderr

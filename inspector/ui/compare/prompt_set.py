@@ -6,14 +6,15 @@ from collections.abc import Sequence
 import streamlit as st
 
 from inspector.analysis.comparison import Behaviour, behaviour, comparison_csv, comparison_document
+from inspector.analysis.diagnosis import diagnose
 from inspector.analysis.prompt_sets import prompt_text
 from inspector.analysis.survey import Survey
 from inspector.core.settings import Brakes
 from inspector.core.wording import one_line
-from inspector.ui import shell
 from inspector.ui.components import show_figure
 from inspector.ui.markup import note
 from inspector.ui.pickers import DOWNLOAD, html_download
+from inspector.ui.trace_card import trace_card
 from inspector.views.comparison import outcome_cell, set_headline, set_table, shares_chart
 from inspector.views.export import set_html
 
@@ -34,7 +35,7 @@ def results(surveys: Sequence[Survey], brakes: Brakes) -> None:
 
 
 def _grid(ran: list[Behaviour]) -> None:
-    note("Click a cell to open its trace in Inspect.")
+    note("Choose a cell to see its trace.")
     prompts = ran[0].survey.prompts
     columns = {f"{number}. {result.name}": result for number, result in enumerate(ran, 1)}
     cells = {name: [outcome_cell(result, index) for index in range(len(prompts))] for name, result in columns.items()}
@@ -42,4 +43,5 @@ def _grid(ran: list[Behaviour]) -> None:
     event = st.dataframe(grid, on_select="rerun", selection_mode="single-cell", hide_index=True, key="cmp_grid")
     for row, column in event.selection.cells:
         if column in columns and row in columns[column].traces:
-            shell.open_in_inspect(columns[column].traces[row])
+            trace = columns[column].traces[row]
+            trace_card(f"{columns[column].name}, prompt {row + 1}", trace, "cell", findings=diagnose(trace))

@@ -8,12 +8,12 @@ from inspector.core.rules import Reason
 from inspector.core.settings import MOST_TOKENS
 from inspector.core.style import STYLES
 from inspector.core.wording import one_line
-from inspector.ui import shell
 from inspector.ui.components import show_figure
 from inspector.ui.forecast import sampling
 from inspector.ui.jobs import job_status
 from inspector.ui.markup import headline, note, table
 from inspector.ui.surveys import SurveyRun
+from inspector.ui.trace_card import trace_card
 from inspector.views.figures import Figure, Spec, chart_text, series_line, vertical_line
 from inspector.views.markup import safe
 
@@ -102,7 +102,7 @@ def _offers(run: SurveyRun, forecasts: dict[str, Forecast]) -> None:
 
 def _samples(forecasts: dict[str, Forecast]) -> None:
     rows = [(name, row) for name, it in forecasts.items() if it.survey for row in it.survey.rows.values() if row.steps]
-    note("Click a sample to open its trace in Inspect.")
+    note("Choose a sample to see its trace.")
     grid = [
         {
             "series": name,
@@ -114,4 +114,5 @@ def _samples(forecasts: dict[str, Forecast]) -> None:
     ]
     event = st.dataframe(grid, on_select="rerun", selection_mode="single-cell", hide_index=True, key="fc_grid")
     for index, _ in event.selection.cells:
-        shell.open_in_inspect(rows[index][1].trace())
+        if index < len(rows):
+            trace_card(f"Sample {index + 1}", rows[index][1].trace(), "sample")

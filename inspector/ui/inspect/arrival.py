@@ -11,7 +11,7 @@ from inspector.ui.inspect.bench import Bench
 from inspector.ui.resources import saved_runs
 
 SAVED = "saved"
-_VIEW = ("stop_tokens", "stop", "max_tokens", "show_special", "tab")
+_BRAKES, _LOOKS = ("stop_tokens", "stop", "max_tokens"), ("show_special", "tab")
 
 
 def current_bench() -> Bench:
@@ -28,7 +28,8 @@ def current_bench() -> Bench:
 def publish(bench: Bench) -> None:
     state, trace, link = st.session_state, bench.trace, form.link()
     if bench.saved_as:
-        link.show({SAVED: bench.saved_as} | {name: state.get(name) for name in _VIEW})
+        changed = [name for name in _LOOKS if state.get(name) != link.settings[name].default]
+        link.show({SAVED: bench.saved_as} | {name: state.get(name) for name in (*_BRAKES, *changed)})
         return
     settled: dict[str, Any] = {
         f"{part}_{n}": None for n in range(state.turns, form.MOST_TURNS) for part in ("role", "content")
@@ -47,7 +48,7 @@ def _follow(given: dict[str, Any]) -> None:
         with bench.reporting():
             bench.open(saved_runs().open(given[SAVED]))
             bench.saved_as = given[SAVED]
-            st.session_state.update({name: given[name] for name in _VIEW if name in given})
+            st.session_state.update({name: given[name] for name in (*_BRAKES, *_LOOKS) if name in given})
     elif links.RUN in given:
         none_at_all: dict[str, Any] = {"stop_tokens": []} if given.get("stop_tokens") == [] else {}
         with network(allowed=False):

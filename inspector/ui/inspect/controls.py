@@ -51,7 +51,9 @@ def brakes(bench: Bench) -> None:
 
 def conversation() -> None:
     state = st.session_state
-    with st.expander("Conversation"):
+    with st.expander("Conversation", key="conversation_open", on_change="rerun") as section:
+        if not section.open:  # closed widgets would still be sent and drawn whenever a brake moves
+            return
         if state.format == "Raw":
             st.caption("A raw prompt has no messages or template.")
             return
@@ -73,7 +75,9 @@ def conversation() -> None:
 
 
 def sampling(bench: Bench) -> None:
-    with st.expander("Sampling"):
+    with st.expander("Sampling", key="sampling_open", on_change="rerun") as section:
+        if not section.open:
+            return
         st.caption("These change which tokens come, so they apply from the next Run.")
         for row in (("temperature", "top_k"), ("top_p", "min_p"), ("repetition_penalty",), ("min_tokens", "seed")):
             for column, name in zip(st.columns(len(row)), row, strict=True):

@@ -17,7 +17,8 @@ from inspector.ui.pickers import (
     stop_sequences_input,
 )
 
-BUILT = WORD_LEVEL, BYTE_PAIR = ("your word-level", "your BPE")
+WORD_LEVEL = "your word-level"
+BUILT = (WORD_LEVEL, "your BPE")
 TABS = ("Stop spellings", "Stop sequences", "Special and unknown tokens", "Swap a tokenizer", "Build a tokenizer")
 _SUGGESTED = (GPT2, BASE, FLAN, "FacebookAI/xlm-roberta-base")
 _CURRENT = "Current trace"

@@ -14,7 +14,7 @@ from inspector.views.cells import plain_cells
 from inspector.views.figures import GREY, Figure, vertical_line
 
 if TYPE_CHECKING:
-    from inspector.analysis.auditing.audit import Audit
+    from inspector.analysis.auditing.report import Audit
 
 _MOST_TOKENS_SHOWN = 8_000
 _BINS = 60

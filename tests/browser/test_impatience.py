@@ -1,0 +1,81 @@
+import re
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driving import button, choose, expect_verdict, run_hello, server_of, set_number
+from tests.helpers import GPT2
+
+pytestmark = pytest.mark.slow
+
+ENDLESS = "/?max_tokens=7000&min_tokens=7000&temperature=1.0"
+# `fill` inserts line by line, which takes Chromium minutes for a novel.
+PASTE = """(box, text) => {
+    Object.getOwnPropertyDescriptor(HTMLTextAreaElement.prototype, "value").set.call(box, text);
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+}"""
+
+
+def start_endless_run(page, dashboard):
+    page.goto(dashboard + ENDLESS)
+    button(page, "Run").click()
+    expect(page.locator(".st-key-live_ribbon .si-token").nth(3)).to_be_visible()
+
+
+def wait_until_idle(dashboard):
+    server, deadline = server_of(dashboard), time.monotonic() + 30
+    while server.cpu_percent(1) > 20:
+        assert time.monotonic() < deadline, "the server is still generating"
+
+
+def test_changing_model_in_mid_run_and_pressing_run_twice(page, dashboard):
+    start_endless_run(page, dashboard)
+    choose(page, "Model", GPT2)
+    set_number(page, "max_tokens", 9)
+    expect(page).to_have_url(re.compile("max_tokens=9&"))
+    button(page, "Run").dblclick()
+    expect_verdict(page, GPT2)
+    expect_verdict(page, "after 9 tokens")
+    wait_until_idle(dashboard)
+
+
+def test_a_reload_runs_again_and_a_closed_tab_stops_its_run(page, dashboard):
+    other = page.context.new_page()
+    start_endless_run(other, dashboard)
+    other.reload()
+    expect(other.locator(".st-key-live_ribbon .si-token").nth(3)).to_be_visible()
+    other.close()
+    wait_until_idle(dashboard)
+
+
+def test_a_pasted_novel_is_refused_and_the_last_trace_stays(page, dashboard):
+    run_hello(page, dashboard)
+    for times, cause in ((20_000, "The prompt is too long"), (70_000, "the limit is 2,000,000")):
+        box = page.get_by_role("textbox", name="Prompt")
+        box.focus()
+        box.evaluate(PASTE, ("It was a dark and stormy night. " * 20 + "\n") * (times // 20))
+        button(page, "Run").click()
+        expect(page.get_by_role("alert")).to_contain_text(cause)
+    expect_verdict(page, "after 24 tokens")
+    expect(page.get_by_text("too long for a link")).to_be_attached()
+
+
+def test_a_run_and_a_branch_by_keyboard_alone(page, dashboard):
+    def tab_to(target):
+        expect(target).to_be_visible()
+        for _ in range(80):
+            if target.evaluate("it => it === document.activeElement"):
+                return
+            page.keyboard.press("Tab")
+        pytest.fail("Tab never reaches it")
+
+    page.goto(dashboard)
+    tab_to(page.get_by_role("textbox", name="Prompt"))
+    page.keyboard.press("Control+Enter")
+    tab_to(page.get_by_role("group", name="Generated tokens"))
+    for key in ("Home", "ArrowRight", "ArrowRight"):
+        page.keyboard.press(key)
+    tab_to(page.get_by_role("button", name="force <|im_end|>"))
+    page.keyboard.press("Enter")
+    expect_verdict(page, "The forced stop token <|im_end|> ended the output after 3 tokens")
