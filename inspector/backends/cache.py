@@ -6,21 +6,22 @@ import torch
 from torch import Tensor
 from transformers.cache_utils import DynamicLayer
 
-_SPARE_TOKENS = 64
+_FEWEST_SPARE, _MOST_EXPECTED = 64, 4_096
 
 
 class RoomyLayer(DynamicLayer):  # type: ignore[misc]
     """`keys` and `values` are views of the start of larger buffers, so cropping them needs no change."""
 
-    def __init__(self, filled: Any) -> None:
+    def __init__(self, filled: Any, expected: int) -> None:
         self.__dict__.update(vars(filled))
+        self._spare = max(_FEWEST_SPARE, min(expected, _MOST_EXPECTED))
         self._buffers: list[Tensor] = [filled.keys, filled.values]
 
     def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
         start, added = self.keys.shape[-2], key_states.shape[-2]
         if start + added > self._buffers[0].shape[-2]:
             self._buffers = [
-                _with_room(held, added + max(_SPARE_TOKENS, start // 2)) for held in (self.keys, self.values)
+                _with_room(held, added + max(self._spare, start // 2)) for held in (self.keys, self.values)
             ]
         keys, values = self._buffers
         keys.narrow(-2, start, added).copy_(key_states)
@@ -48,10 +49,13 @@ def attention_layers(cache: Any) -> list[Any]:
     return getattr(getattr(cache, "self_attention_cache", cache), "layers", [])
 
 
-def make_roomy(cache: Any) -> None:
-    """Sliding windows, recurrent states and other special layers stay as they are."""
+def make_roomy(cache: Any, expected: int) -> None:
+    """Room for the expected tokens is taken at once, because outgrown buffers fragment the heap.
+
+    Sliding windows, recurrent states and other special layers stay as they are.
+    """
     layers = attention_layers(cache)
-    layers[:] = [RoomyLayer(it) if type(it) is DynamicLayer and it.get_seq_length() else it for it in layers]
+    layers[:] = [RoomyLayer(it, expected) if type(it) is DynamicLayer and it.get_seq_length() else it for it in layers]
 
 
 def _with_room(held: Tensor, spare: int) -> Tensor:

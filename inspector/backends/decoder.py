@@ -14,8 +14,8 @@ from inspector.backends.cache import RoomyLayer, attention_layers, make_roomy
 class Decoder:
     """One batch of rows, from their prefill onwards."""
 
-    def __init__(self, model: Any, prompts: list[list[int]]) -> None:
-        self._model = model
+    def __init__(self, model: Any, prompts: list[list[int]], expected: int = 0) -> None:
+        self._model, self._expected = model, expected
         self._device = model.device
         self._accepted = inspect.signature(model.forward).parameters
         self._cache: Any = None
@@ -63,7 +63,7 @@ class Decoder:
         outputs = self._model(**inputs, return_dict=True)
         if outputs.get("cache") is not self._cache:
             self._cache = outputs.get("cache")
-            make_roomy(self._cache)
+            make_roomy(self._cache, self._expected)
         self._cached = 0 if self._cache is None else self.ids.shape[1]
         scores: Tensor = outputs.logits[:, -scored:].float()
         return scores

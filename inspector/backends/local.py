@@ -133,7 +133,7 @@ class LocalBackend:
         """Run each distinct prompt once, then fan out to the rows that share it."""
         keys = [(tuple(row.start.prompt.ids), tuple(row.ids)) for row in rows]
         place = {key: index for index, key in enumerate(dict.fromkeys(keys))}
-        decoder = Decoder(self.network, [list(prompt) for prompt, _ in place])
+        decoder = Decoder(self.network, [list(prompt) for prompt, _ in place], rows[0].most_to_come * (len(rows) == 1))
         scores = decoder.feed([list(generated) for _, generated in place])[:, -1]
         copies = [place[key] for key in keys]
         decoder.select(copies)

@@ -1,5 +1,6 @@
 """The parts that run in the browser: the token ribbon, the selected step's scores, and charts."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,6 +10,8 @@ import streamlit as st
 from inspector.views.cells import Cell, cell_rows
 from inspector.views.figures import PLOT_MARGINS, Figure
 from inspector.views.markup import asset
+
+_HEAD_START_SECONDS = 0.3
 
 
 def ribbon(
@@ -48,6 +51,9 @@ def step_panel(
 
 
 def show_figure(figure: Figure, key: str) -> None:
+    if not st.session_state.get("has_plotly"):
+        st.session_state["has_plotly"] = True
+        time.sleep(_HEAD_START_SECONDS)  # loading Plotly blocks the browser, so what is above gets painted first
     # Plotly's validation copies every point, and takes longer than the rest of a rerun.
     unchecked = go.Figure(figure.spec, _validate=False)
     st.plotly_chart(unchecked, key=key, height=figure.height, config={"displayModeBar": False}, alt=figure.description)

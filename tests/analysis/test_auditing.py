@@ -157,3 +157,8 @@ def test_a_damaged_file_gives_an_audit_or_a_message(ending, data):
         assert inspector.audit(file, vocabulary(INSTRUCT)).document()["rows"] >= 1
     except InspectorError as error:
         assert file.name in str(error)
+
+
+def test_a_rows_own_template_is_not_run():
+    own = chat("Hi", "Yo") | {"chat_template_kwargs": {"chat_template": "{{ 1 / 0 }}"}}
+    assert "template of its own" in audited([chat("Hi", "Yo"), own], INSTRUCT).bad_rows["line 2"]

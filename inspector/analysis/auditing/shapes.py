@@ -103,5 +103,7 @@ def _messages(value: Any, needs_reply: bool = False) -> list[Message]:
 
 def _template_args(record: dict[str, Any]) -> dict[str, Any]:
     tools, options = record.get("tools"), record.get("chat_template_kwargs")
+    if isinstance(options, dict) and "chat_template" in options:
+        raise InspectorError("It brings a chat template of its own, and an audit runs only the tokenizer's.")
     tools = parse_json(tools, "Its list of tools") if tools and isinstance(tools, str) else tools
     return ({"tools": tools} if tools else {}) | (options if isinstance(options, dict) else {})
