@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import Browser, Page, sync_playwright
 
 import inspector
-from benchmarks.timing import Result, race, seconds
+from benchmarks.timing import Result, seconds
 from inspector.core.suggested import GPT2, INSTRUCT
 from tests.browser.driving import button, launch_chromium, open_trace, serving
 
@@ -35,7 +35,7 @@ _SHOWS = "([selector, text]) => [...document.querySelectorAll(selector)].some((i
 _UNTIL_PAINTED = f"""async (wanted) => {{
     while (!({_SHOWS})(wanted)) await new Promise(requestAnimationFrame);
     await new Promise(requestAnimationFrame);
-    return (performance.now() - window.lastInput) / 1000;
+    return ((window.paintedAt = performance.now()) - window.lastInput) / 1000;
 }}"""
 _NOTE_INPUTS = """for (const kind of ["keydown", "click"])
     addEventListener(kind, () => (window.lastInput = performance.now()), true)"""
@@ -59,10 +59,14 @@ def run() -> Iterator[Result]:
 
 
 def _first_paint(browser: Browser, name: str, url: str, text: str, empty: str) -> Result:
-    def paint(address: str, expected: str) -> None:
-        _open(browser, address, expected).context.close()
+    def paint(address: str, expected: str) -> float:
+        """By the page's own clock, so that opening and closing the tab are not counted."""
+        page = _open(browser, address, expected)
+        with page.context:
+            return float(page.evaluate("window.paintedAt")) / 1000
 
-    return race(name, lambda: paint(url, text), "empty app", lambda: paint(empty, "after 1"), rounds=5)
+    ours, baseline = zip(*[(paint(url, text), paint(empty, "after 1")) for _ in range(3)], strict=True)
+    return Result(name, median(ours), "empty app", median(baseline))
 
 
 def _interactions(browser: Browser, ours: str, empty: str, saved: Path) -> Iterator[Result]:
@@ -119,7 +123,9 @@ def _runs(browser: Browser, ours: str) -> Iterator[Result]:
 
     press_run(*cases["Inspect, 24 tokens"][:3])
     for work, (path, selector, text, through_api) in cases.items():
-        yield Result(f"Run: {work}", press_run(path, selector, text), "the API", seconds(through_api))
+        on_page = press_run(path, selector, text)
+        model.trace("Say hello.")  # lets the closed tab finish going away
+        yield Result(f"Run: {work}", on_page, "the API", seconds(through_api))
 
 
 def _open(browser: Browser, url: str, text: str) -> Page:
