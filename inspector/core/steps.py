@@ -78,7 +78,10 @@ class Step(Token):
 
     @property
     def eos_place(self) -> str:
-        return place(self.eos_rank, self.eos_below)
+        """EOS's rank in words, claiming no more than is known."""
+        if self.eos_rank:
+            return f"rank {self.eos_rank:,}"
+        return f"below rank {self.eos_below:,}" if self.eos_below else "rank unknown"
 
     def rank_of(self, entry: Alternative) -> int:
         if entry.score is None:
@@ -110,11 +113,6 @@ class Step(Token):
             min(1.0, sum(chances)) if len(chances) == len(scores) else None,
             0 if rank or floor is None else floor,
         )
-
-
-def place(rank: int | None, below: int) -> str:
-    """A rank in words, claiming no more than is known."""
-    return f"rank {rank:,}" if rank else f"below rank {below:,}" if below else "rank unknown"
 
 
 def in_context(steps: Sequence[Step], stop_ids: Collection[int]) -> tuple[Step, ...]:

@@ -80,8 +80,8 @@ def csv_records(text: str, name: str, known_columns: Collection[str]) -> Iterato
     columns = [column_name(cell) for cell in cells]
     if repeated := {column for column in columns if column in known_columns and columns.count(column) > 1}:
         raise InspectorError(f"{name} has two columns called {min(repeated)}.")
-    # With one column nothing needs separating, and a spreadsheet quotes only its own locale's separator.
     is_spaced = all(cell.startswith(" ") for cell in cells[1:]) and len(cells) > 1  # as in "id, prompt"
+    # With one column nothing needs separating, and a spreadsheet quotes only its own locale's separator.
     rows = _rows(text, name, separator if len(columns) > 1 else _NO_SEPARATOR, strict=True, spaced=is_spaced)
     return (_record(line, cells, columns) for line, cells in rows if line > header_line)
 

@@ -27,8 +27,9 @@ class Token:
     @property
     def spelling(self) -> str:
         """The token by itself, with parts of characters written as `\\xNN`."""
-        nameless = "<EOS>" if self.token_id == UNNAMED_EOS_ID else f"<id {shown_id(self.token_id)}>"
-        return self.bytes.decode(errors="backslashreplace") or nameless
+        if self.bytes:
+            return self.bytes.decode(errors="backslashreplace")
+        return "<EOS>" if self.token_id == UNNAMED_EOS_ID else f"<id {shown_id(self.token_id)}>"
 
     @property
     def label(self) -> str:
