@@ -31,6 +31,7 @@ def load_weights(checkpoint: Checkpoint, placement: Placement, progress: Progres
             dtype=DTYPES[placement.dtype],
             device_map=placement.device,
             trust_remote_code=False,
+            use_kernels=False,  # by default, transformers downloads layers' code from the hub and runs it
             weights_only=True,
             output_loading_info=True,
         )

@@ -69,6 +69,10 @@ def test_repository_code_never_runs(folder):
     assert not (folder / "ran").exists()
 
 
+def test_no_layer_is_swapped_for_code_from_the_hub(tiny):
+    assert tiny.backend.network.use_kernels is False
+
+
 def test_the_checkpoints_type_is_used_when_float32_is_not_comfortable(folder, tiny, monkeypatch):
     edit_config(folder, dtype="bfloat16")
     assert inspector.load(folder).info.dtype == "float32"
