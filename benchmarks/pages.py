@@ -24,9 +24,9 @@ _PAGES = {
     "Inspect": ("", "Why did the output end"),
     "Compare": ("compare", "to see where each model"),
     "Forecast": ("forecast", "What should max_tokens be"),
-    "Tokenizers": ("tokenizers", "Hindi"),
+    "Tokenizers": ("tokenizers", "How far does one limit"),
     "Check model": ("check", "Will this model stop"),
-    "Training data": ("training", "Showing a small example"),
+    "Training data": ("training", "Does this data teach"),
     "Tour": ("tour", "A model never sees text"),
     "Saved": ("saved", "Saved runs"),
 }

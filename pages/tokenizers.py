@@ -9,6 +9,8 @@ shell.enter(__file__)
 link = inputs.link()
 link.follow()
 
+st.subheader("How far does one limit reach in each tokenizer?", anchor=False)
+
 with reporting():
     text = inputs.text()
     with st.sidebar:

@@ -8,6 +8,8 @@ shell.enter(__file__)
 link = inputs.link()
 link.follow()
 
+st.subheader("Does this data teach a model to stop?", anchor=False)
+
 with st.sidebar:
     settings = inputs.settings()
 

@@ -1,6 +1,5 @@
 """The parts that run in the browser: the token ribbon, the selected step's scores, and charts."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from inspector.views.cells import Cell, cell_rows
 from inspector.views.figures import PLOT_MARGINS, Figure
 from inspector.views.markup import asset
 
-_HEAD_START_SECONDS = 0.3
+_HAS_PLOTLY = "has_plotly"
 
 
 def ribbon(
@@ -51,9 +50,23 @@ def step_panel(
 
 
 def show_figure(figure: Figure, key: str) -> None:
-    if not st.session_state.get("has_plotly"):
-        st.session_state["has_plotly"] = True
-        time.sleep(_HEAD_START_SECONDS)  # loading Plotly blocks the browser, so what is above gets painted first
+    """Loading Plotly blocks the browser, so a visit's first chart waits until the rest of the page is painted."""
+    (_plot if st.session_state.get(_HAS_PLOTLY) else _plot_once_painted)(figure, key)
+
+
+@st.fragment
+def _plot_once_painted(figure: Figure, key: str) -> None:
+    if st.session_state.get(_HAS_PLOTLY):
+        _plot(figure, key)
+    else:
+        _component("painted")(
+            key=f"before_{key}",
+            height=figure.height,
+            on_painted_change=lambda: st.session_state.update({_HAS_PLOTLY: True}),
+        )
+
+
+def _plot(figure: Figure, key: str) -> None:
     # Plotly's validation copies every point, and takes longer than the rest of a rerun.
     unchecked = go.Figure(figure.spec, _validate=False)
     st.plotly_chart(unchecked, key=key, height=figure.height, config={"displayModeBar": False}, alt=figure.description)
