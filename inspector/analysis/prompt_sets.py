@@ -69,8 +69,9 @@ def _records(content: bytes, name: str, columns: tuple[str, ...]) -> Iterable[ta
             return tables.json_items(decode_text(content, name), name)
         case ".jsonl" | ".ndjson":
             text = decode_text(content, name)
-            is_one_list = text.split(maxsplit=1)[:1] == ["["]  # written over several lines
-            return tables.json_items(text, name) if is_one_list else tables.json_lines(tables.text_lines(text))
+            if tables.is_one_list(text):
+                return tables.json_items(text, name)
+            return tables.json_lines(tables.text_lines(text))
         case ".csv" | ".tsv":
             text = decode_text(content, name)
             return tables.csv_records(text, name, columns) or _without_header(text, name, columns)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -39,6 +40,11 @@ def json_lines(lines: Iterator[str] | list[str]) -> Iterator[Record]:
                 yield Record(f"line {number}", with_plain_keys(parse_json(line, "It")))
             except InspectorError as error:
                 yield Record(f"line {number}", None, str(error))
+
+
+def is_one_list(opening: str) -> bool:
+    """Whether a JSONL file that opens so is really one JSON list. A list of messages is a row of its own."""
+    return bool(re.match(r'\s*\[(?! *\{ *"(role|content)")', opening))
 
 
 def json_items(text: str, name: str) -> Iterator[Record]:

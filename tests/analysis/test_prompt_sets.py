@@ -18,6 +18,7 @@ PROMPTS = ["Café, please; now", 'Say "hi"', "007"]
         ("a.csv", 'prompt\nCafé, please; now\n"Say ""hi"""\n007', "utf-8"),
         ("a.csv", 'Prompts,\nid,prompt\n1,"Café, please; now"\n2,"Say ""hi"""\n3,007\n', "utf-8"),
         ("a.csv", 'id, prompt\n1, "Café, please; now"\n2, "Say ""hi"""\n3, 007\n', "utf-8"),
+        ("a.jsonl", '["Café, please; now",\n{"prompt": "Say \\"hi\\""}, "007"]', "utf-8"),
         ("a.jsonl", '[\n"Café, please; now",\n"Say \\"hi\\"",\n"007"\n]', "utf-8"),
         ("a.txt", 'Café, please; now\r\n\r\nSay "hi"\r\n007\r\n', "utf-16"),
         ("a.json", '{"prompts": ["Café, please; now", "Say \\"hi\\"", "007"]}', "utf-8-sig"),

@@ -53,7 +53,7 @@ class DataFile:
             # A stray byte survives as a surrogate, which spoils its own row and no other.
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
             lines = io.TextIOWrapper(file, encoding, errors)
-            is_one_list = lines.read(64).lstrip().startswith("[")
+            is_one_list = tables.is_one_list(lines.read(64))
             lines.seek(0)
             yield from tables.json_items(self._text(), self.name) if is_one_list else tables.json_lines(lines)
 
