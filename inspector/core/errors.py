@@ -1,10 +1,12 @@
-"""The one exception that users see, and the range check that raises it most often."""
+"""The one exception that users see, and the checks that raise it most often."""
 
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
+
+from inspector.core.wording import count, quote
 
 
 class InspectorError(ValueError):
@@ -43,6 +45,13 @@ def check_text(name: str, value: object, longest: int) -> None:
         value.encode()
     except UnicodeEncodeError as error:
         raise InspectorError(f"{name} is not valid Unicode at character {error.start + 1}.") from None
+
+
+def not_a_token(text: str, model: str, pieces: int) -> InspectorError:
+    return InspectorError(
+        f"{quote(text)} is not a token in the vocabulary of {model}: it is plain text in "
+        f"{count(pieces, 'piece')}. Use it as a stop sequence instead."
+    )
 
 
 def gist(error: object) -> str:

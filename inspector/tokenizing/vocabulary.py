@@ -10,9 +10,8 @@ from typing import Any
 from transformers import AutoTokenizer
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
-from inspector.core.errors import InspectorError, check_whole, gist
+from inspector.core.errors import InspectorError, check_whole, gist, not_a_token
 from inspector.core.tokens import REPLACEMENT, Token
-from inspector.core.wording import count, quote
 from inspector.tokenizing.model_files import ModelFiles
 
 _BYTE_OF_CHARACTER = {character: byte for byte, character in bytes_to_unicode().items()}
@@ -111,10 +110,7 @@ class Vocabulary:
                 return token_id
         if token.isprintable() and (named := self.id_of(token)) is not None and named < vocab_size:
             return named
-        raise InspectorError(
-            f"{quote(token)} is not a token in the vocabulary of {self.name}: it is plain text in "
-            f"{count(len(pieces), 'piece')}. Use it as a stop sequence instead."
-        )
+        raise not_a_token(token, self.name, len(pieces))
 
     def _reusable_opening(self, shared: str) -> tuple[int, list[int]]:
         """The length and ids of a text up to its last special token: no merge crosses one."""

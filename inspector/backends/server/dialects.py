@@ -29,6 +29,8 @@ class Dialect:
     has_tokenizer: ClassVar = False
     latin1_fragments: ClassVar = False
     """Whether a plain completion writes part of a character as Latin-1."""
+    blanks_special_tokens: ClassVar = False
+    """Whether a special token comes with an id and no text."""
     settings: ClassVar = {"temperature": "temperature", "top_p": "top_p"}
     """The sampling settings that it has, under its own names."""
 
@@ -71,6 +73,10 @@ class Dialect:
             return {}
         return {"logprobs": True, "top_logprobs": 20} if trace.prompt.messages else {"logprobs": 5}
 
+    def lists_top_scores(self, trace: Trace) -> bool:
+        """Whether the scores that `scoring` asks for are the highest, so that a place among them is a rank."""
+        return True
+
     def brakes(self, trace: Trace) -> Body:
         return {"stop": list(trace.brakes.stop)} if trace.brakes.stop else {}
 
@@ -88,6 +94,7 @@ class LlamaCpp(Dialect):
 
     kind = "llama.cpp"
     has_tokenizer = True
+    blanks_special_tokens = True
     settings: ClassVar = Dialect.settings | {"top_k": "top_k", "min_p": "min_p", "repetition_penalty": "repeat_penalty"}
 
     def __init__(self, endpoint: Endpoint, model: str, card: Body) -> None:
@@ -145,7 +152,12 @@ class Vllm(Dialect):
         """It gives either the top 20 or the scores of chosen ids, so with no alternatives wanted, EOS's are."""
         body: Body = {"logprobs": True, "top_logprobs": 20} if trace.prompt.messages else {"logprobs": 20}
         watched = [token.token_id for token in trace.candidates if token.token_id >= 0]
-        return body | {"return_token_ids": True} | ({} if trace.alternatives else {"logprob_token_ids": watched})
+        return (
+            body | {"return_token_ids": True} | ({} if self.lists_top_scores(trace) else {"logprob_token_ids": watched})
+        )
+
+    def lists_top_scores(self, trace: Trace) -> bool:
+        return bool(trace.alternatives)
 
     def brakes(self, trace: Trace) -> Body:
         ids = [token_id for token_id in trace.brakes.stop_tokens or () if token_id >= 0]
@@ -167,6 +179,9 @@ class Sglang(Vllm):
         if trace.prompt.messages:  # a streamed chat refuses to return ids
             return {"logprobs": True, "top_logprobs": _MANY_SCORES}
         return {"logprobs": _MANY_SCORES, "return_token_ids": True}
+
+    def lists_top_scores(self, trace: Trace) -> bool:
+        return True
 
 
 _BY_OWNER: dict[str, type[Dialect]] = {"llamacpp": LlamaCpp, "vllm": Vllm, "sglang": Sglang}

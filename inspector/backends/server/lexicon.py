@@ -5,11 +5,10 @@ from contextlib import suppress
 from inspector.backends.server.dialects import Dialect, looks_special
 from inspector.backends.server.endpoint import RefusedError
 from inspector.core.engines import ENGINES, default_stop_ids
-from inspector.core.errors import InspectorError, check_text, check_whole
+from inspector.core.errors import InspectorError, check_text, check_whole, not_a_token
 from inspector.core.model_info import WELL_KNOWN_STOPS, ModelInfo, Source
 from inspector.core.settings import LONGEST_STOP
 from inspector.core.tokens import UNNAMED_EOS_ID, Token
-from inspector.core.wording import count, quote
 from inspector.tokenizing.turn_end import turn_end_spellings
 
 UNNAMED_EOS = Token(token_id=UNNAMED_EOS_ID, bytes=b"", special=True)
@@ -17,7 +16,7 @@ UNNAMED_EOS = Token(token_id=UNNAMED_EOS_ID, bytes=b"", special=True)
 
 class Lexicon:
     def __init__(self, dialect: Dialect) -> None:
-        self._dialect = dialect
+        self.dialect = dialect
         self._tokens = {UNNAMED_EOS_ID: UNNAMED_EOS}
         self.stop_sources: dict[Source, tuple[int, ...]] = {}
         self.has_template = not dialect.has_tokenizer or self._renders()
@@ -32,33 +31,30 @@ class Lexicon:
     def find(self, token: int | str) -> Token:
         if token == UNNAMED_EOS.spelling or token == UNNAMED_EOS_ID:
             return UNNAMED_EOS
-        if not self._dialect.has_tokenizer:
+        if not self.dialect.has_tokenizer:
             raise InspectorError("This server does not tell its tokens apart by id. Use a stop sequence instead.")
         if not isinstance(token, str):
-            check_whole("A stop token's id", token, 0, (self._dialect.vocab_size or 2**31) - 1)
+            check_whole("A stop token's id", token, 0, (self.dialect.vocab_size or 2**31) - 1)
             return self.by_id(int(token))
         check_text("A stop token", token, LONGEST_STOP)
-        ids = self._dialect.ids_of(token)
+        ids = self.dialect.ids_of(token)
         if len(ids) != 1:
-            raise InspectorError(
-                f"{quote(token)} is not a token in the vocabulary of {self._dialect.model}: it is plain text in "
-                f"{count(len(ids), 'piece')}. Use it as a stop sequence instead."
-            )
+            raise not_a_token(token, self.dialect.model, len(ids))
         return self.by_id(ids[0])
 
     def by_id(self, token_id: int) -> Token:
         if token_id not in self._tokens:
-            data = self._dialect.text_of([token_id]).encode(errors="replace")
+            data = self.dialect.text_of([token_id]).encode(errors="replace")
             self._tokens[token_id] = Token(token_id=token_id, bytes=data, special=looks_special(data))
         return self._tokens[token_id]
 
     def _renders(self) -> bool:
         with suppress(RefusedError):
-            return bool(self._dialect.render([{"role": "user", "content": "Question"}]))
+            return bool(self.dialect.render([{"role": "user", "content": "Question"}]))
         return False
 
     def _find_stop_tokens(self) -> None:
-        dialect, ids = self._dialect, {}
+        dialect, ids = self.dialect, {}
         for spelling in dict.fromkeys(filter(None, [dialect.eos, *WELL_KNOWN_STOPS])):
             if len(pieces := dialect.ids_of(spelling)) == 1:
                 ids[spelling] = pieces[0]

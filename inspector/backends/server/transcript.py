@@ -98,7 +98,7 @@ class Transcript:
         step, self._held = self._held, None
         if step is None:
             matched = self._last.matched
-            is_named = isinstance(matched, int) and self._row.start.model.server_kind
+            is_named = isinstance(matched, int) and self._lexicon.dialect.has_tokenizer
             token = self._lexicon.find(matched) if matched is not None and is_named else UNNAMED_EOS
             step = Step(token_id=token.token_id, bytes=token.bytes, special=True, inferred=True)
         if not self._row.done:
