@@ -15,6 +15,7 @@ from inspector.core.recording import Recording
 from inspector.core.settings import LARGEST_SEED
 from inspector.core.trace import PromptInput, Trace
 from inspector.core.verdict import ServerVerdict
+from inspector.core.wording import count
 from inspector.starter import BrakeOptions, RunOptions, Starter
 
 if TYPE_CHECKING:
@@ -87,10 +88,14 @@ class Model(Starter):
         """The trace up to `step`, then a forced token or any but a stop token, then whatever follows."""
         return self.finish(self.start_branch(trace, step, token_id, forbid_eos=forbid_eos, **options))
 
-    def finish(self, recording: Recording) -> Trace:
+    def finish(self, recording: Recording, progress: Progress = silent) -> Trace:
         with keeping(recording.trace):
+            progress("Reading the prompt", None)
             for _ in self.backend.generate([recording]):
-                pass
+                if done := len(recording.steps):
+                    progress(f"Generating: {count(done, 'token')}", min(1.0, done / recording.start.brakes.max_tokens))
+                else:
+                    progress("Reading the prompt", None)
         return recording.trace()
 
     def ask_server(self, trace: Trace) -> ServerVerdict:

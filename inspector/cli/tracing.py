@@ -18,7 +18,7 @@ from inspector.core.progress import Progress
 from inspector.core.recording import Recording
 from inspector.core.rules import Reason
 from inspector.core.trace import Trace
-from inspector.core.wording import count, typed_token
+from inspector.core.wording import typed_token
 
 if TYPE_CHECKING:
     from inspector.model import Model
@@ -154,7 +154,6 @@ def _go_on(saved: Trace, device: str | None, start: Callable[["Model"], Recordin
 
 
 def _generate(model: "Model", recording: Recording, progress: Progress) -> Trace:
-    with suppress(KeyboardInterrupt), keeping(recording.trace):
-        for _ in model.backend.generate([recording]):
-            progress(f"Generating: {count(len(recording.steps), 'token')}", None)
+    with suppress(KeyboardInterrupt):
+        model.finish(recording, progress)
     return recording.trace()

@@ -172,10 +172,14 @@ class Trace:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the trace as JSON; or, by the name's ending, its steps as `.csv` or a page as `.html`."""
-        from inspector.core.trace_file import save_trace  # these modules are built on this one
-        from inspector.views.export import export_html
+        if PurePath(path).suffix.lower() in (".html", ".htm"):
+            from inspector.views.export import export_html  # these modules are built on this one
 
-        (export_html if PurePath(path).suffix.lower() in (".html", ".htm") else save_trace)(self, path)
+            export_html(self, path)
+        else:
+            from inspector.core.trace_file import save_trace
+
+            save_trace(self, path)
 
     @cached_property
     def _ids_by_spelling(self) -> dict[str, int]:

@@ -14,8 +14,6 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from inspector.core.errors import InspectorError, gist
 from inspector.core.model_choice import ModelChoice
 from inspector.core.network import NeedsNetworkError
-from inspector.core.recording import Recording
-from inspector.core.wording import count
 from inspector.ui.markup import alert, note
 from inspector.ui.resources import shared_model
 
@@ -64,12 +62,6 @@ class Job:
 
     def model(self, choice: ModelChoice) -> AbstractContextManager["Model"]:
         return shared_model(choice, self.report)
-
-    def generate(self, model: "Model", recording: Recording) -> None:
-        self.report("Reading the prompt", None)
-        for _ in model.backend.generate([recording]):
-            done = len(recording.steps)
-            self.report(f"Generating: {count(done, 'token')}", min(1.0, done / recording.start.brakes.max_tokens))
 
     def _run(self, work: Callable[["Job"], None]) -> None:
         try:

@@ -123,6 +123,11 @@ def fetching(name: str) -> AbstractContextManager[None]:
     return network(allowed=name not in st.session_state.get(_HELD, ()))
 
 
+def with_way_ahead(problem: str) -> str:
+    """For a run that a link started, and that needed the network."""
+    return f"{problem} Press Run to go ahead."
+
+
 def offer_download(why: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Download", icon=":material/download:", type="primary", on_click=_release)

@@ -13,6 +13,7 @@ from inspector.core.network import NeedsNetworkError
 from inspector.core.trace import PromptInput
 from inspector.core.wording import count
 from inspector.ui.jobs import Job
+from inspector.ui.links import with_way_ahead
 from inspector.ui.markup import alert, note, reporting
 from inspector.ui.pickers import kept, kept_upload
 
@@ -75,4 +76,4 @@ def _work(job: Job, tasks: Sequence[Task]) -> None:
             with job.model(choice) as model:
                 run(model, job)
         except InspectorError as error:
-            survey.problem = str(error) + " Press Run to go ahead." * isinstance(error, NeedsNetworkError)
+            survey.problem = with_way_ahead(str(error)) if isinstance(error, NeedsNetworkError) else str(error)

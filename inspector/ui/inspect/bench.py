@@ -20,6 +20,7 @@ from inspector.core.trace_file import parse_trace
 from inspector.hosting import sharing
 from inspector.ui.inspect import form
 from inspector.ui.jobs import Job
+from inspector.ui.links import with_way_ahead
 from inspector.ui.resources import pool_if_started
 from inspector.views.step_scores import panel_data
 
@@ -37,6 +38,7 @@ class Run:
     """What a job leaves behind, filled in from its thread."""
 
     outcome: Outcome = "new run"
+    choice: ModelChoice | None = None
     recording: Recording | None = None
 
 
@@ -53,6 +55,8 @@ class Bench:
         self.saved_as: str | None = None
         """The id of the saved run whose steps are in view."""
         self._panel: str | None = None
+        self._asked: ModelChoice | None = None
+        """The model in view as it was typed. A server or a folder may go by another name in the trace."""
 
     @property
     def trace(self) -> Trace | None:
@@ -63,7 +67,7 @@ class Bench:
 
     def start_run(self, choice: ModelChoice | None = None, **changes: Any) -> None:
         with self.reporting():
-            asked, prompt, options = form.read_request(self.trace)
+            asked, prompt, options = form.read_request(self.trace, self._asked)
             self._start("new run", choice or asked, lambda model: model.start(prompt, **options | changes))
 
     def start_example(self, name: str) -> None:
@@ -102,15 +106,15 @@ class Bench:
             self.job.cancel()
         self.job = None
         form.show_settings(trace)
-        self.branches = [trace]
+        self.branches, self._asked = [trace], None
         self.switch(0)
 
     def settle(self) -> None:
         """Take in a finished job, then follow the brakes. Must come before any widget is drawn."""
         if self.job and self.job.finished:
             recording, self.problem = self.run.recording, self.job.problem
-            if self.job.needs_network:
-                self.problem = f"{self.problem} Press Run to go ahead."
+            if self.problem and self.job.needs_network:
+                self.problem = with_way_ahead(self.problem)
             self.job = None
             if recording and recording.steps:
                 self._adopt(recording.trace())
@@ -131,7 +135,7 @@ class Bench:
     def _adopt(self, trace: Trace) -> None:
         self.saved_as = None
         if self.run.outcome == "new run":
-            self.branches, self.shown = [trace], 0
+            self.branches, self.shown, self._asked = [trace], 0, self.run.choice
             form.show_stop_tokens(trace)
         elif self.run.outcome == "branch":
             self.branches = [self.branches[0], *self.branches[1:][2 - _MOST_BRANCHES :], trace]
@@ -177,12 +181,12 @@ class Bench:
             self._start(outcome, self._choice_for(trace), lambda model: begin(model, trace))
 
     def _start(self, outcome: Outcome, choice: ModelChoice, begin: Callable[["Model"], Recording]) -> None:
-        run = Run(outcome)
+        run = Run(outcome, choice)
 
         def work(job: Job) -> None:
             with job.model(choice) as model:
                 run.recording = begin(model)
-                job.generate(model, run.recording)
+                model.finish(run.recording, job.report)
 
         if self.job:
             self.job.cancel()

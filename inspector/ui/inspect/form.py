@@ -8,7 +8,6 @@ import streamlit as st
 
 from inspector.core.files import parse_json
 from inspector.core.model_choice import ModelChoice
-from inspector.core.model_info import ModelInfo
 from inspector.core.settings import DEFAULT_ALTERNATIVES, DEFAULT_MAX_TOKENS, MOST_ALTERNATIVES, Brakes, Sampling
 from inspector.core.suggested import BASE, GPT2, INSTRUCT
 from inspector.core.tokens import UNNAMED_EOS_ID, Token
@@ -71,11 +70,12 @@ def read_choice() -> ModelChoice:
     return ModelChoice.parse(state.model)._replace(revision=revision, dtype=dtype, tokenizer=tokenizer)
 
 
-def read_request(previous: Trace | None) -> Request:
+def read_request(previous: Trace | None, asked: ModelChoice | None) -> Request:
+    """`asked` is the choice that led to the previous trace."""
     state, choice = st.session_state, read_choice()
     options = {name: state[name] for name in (*SAMPLING, "alternatives")} | read_brakes(previous)
     options |= {"chat": FORMATS[state.format], "overrun": 0 if choice.server else OVERRUN}
-    if previous and not _names(choice, previous.model):
+    if previous and _vocabulary(choice) not in map(_vocabulary, filter(None, [previous.model.choice, asked])):
         options["stop_tokens"] = None  # those shown belong to the previous model
     if state.format == "Raw":
         return Request(choice, state.prompt, options)
@@ -159,6 +159,5 @@ def show_fix(trace: Trace, settings: dict[str, Any]) -> bool:
     return needs_run
 
 
-def _names(choice: ModelChoice, model: ModelInfo) -> bool:
-    is_same_name = choice.name == model.name or bool(choice.server and not choice.name)
-    return is_same_name and (choice.server, choice.tokenizer) == (model.server, model.tokenizer)
+def _vocabulary(choice: ModelChoice) -> ModelChoice:
+    return choice._replace(revision=None, dtype=None, device=None)

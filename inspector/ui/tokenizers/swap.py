@@ -8,6 +8,7 @@ from inspector.core.wording import count, listed
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.markup import note
 from inspector.ui.pickers import kept, model_picker
+from inspector.ui.resources import local_name
 from inspector.ui.trace_card import trace_card
 
 _MAX_TOKENS = 48
@@ -33,15 +34,15 @@ def swap() -> None:
 
 def _start() -> None:
     state = st.session_state
-    own, prompt = ModelChoice(state.tok_weights or ""), state.tok_prompt
-    swapped = own._replace(tokenizer=state.tok_swapped or "")
+    weights, tokenizer, prompt = state.tok_weights, state.tok_swapped, state.tok_prompt
 
     def work(job: Job) -> None:
-        job.result = []
-        for choice in (swapped, own):  # the swap first, since it is the one that may be refused
+        own, job.result = ModelChoice(local_name(weights)), []
+        for choice in (
+            own._replace(tokenizer=local_name(tokenizer)),
+            own,
+        ):  # the swap first, since it is the one that may be refused
             with job.model(choice) as model:
-                recording = model.start(prompt, max_tokens=_MAX_TOKENS)
-                job.generate(model, recording)
-                job.result.insert(0, recording.trace())
+                job.result.insert(0, model.finish(model.start(prompt, max_tokens=_MAX_TOKENS), job.report))
 
     start_job("swap_job", work)

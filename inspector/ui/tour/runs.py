@@ -21,10 +21,7 @@ class Run(NamedTuple):
 
     def make(self, progress: Progress) -> "Trace":
         with shared_model(ModelChoice(self.model), progress) as model:
-            recording = model.start(self.prompt, max_tokens=self.tokens, stop_tokens=[])
-            for _ in model.backend.generate([recording]):
-                progress(f"Running {self.model}", len(recording.steps) / self.tokens)
-        return recording.trace()
+            return model.finish(model.start(self.prompt, max_tokens=self.tokens, stop_tokens=[]), progress)
 
 
 class Tokenizer(NamedTuple):
