@@ -61,6 +61,14 @@ def set_number(page, label, value):
     box.press("Enter")
 
 
+def download(page, name):
+    """The file that a button gives."""
+    with page.expect_download() as pending:
+        button(page, name).click()
+    pending.value.save_as(path := pending.value.path().with_name(pending.value.suggested_filename))
+    return path
+
+
 def expect_verdict(page, text):
     expect(page.locator(".st-key-verdict .si-headline").first).to_contain_text(text)
 

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from inspector.tokenizing.model_files import locate
-from tests.browser.driving import button, choose, set_number
+from tests.browser.driving import button, choose, download, set_number
 from tests.helpers import INSTRUCT
 
 pytestmark = pytest.mark.slow
@@ -23,9 +23,7 @@ def test_check_offers_the_corrected_file(page, dashboard, tmp_path):
     page.get_by_role("button", name="Check", exact=True).click()
     expect(page.locator(".si-headline")).to_contain_text("which is not a stop token")
     expect(page.get_by_role("alert")).to_contain_text("cannot be loaded")
-    with page.expect_download() as download:
-        button(page, "Download it").click()
-    assert json.loads(download.value.path().read_text()) == {"eos_token_id": [0, 2]}
+    assert json.loads(download(page, "Download it").read_text()) == {"eos_token_id": [0, 2]}
 
 
 def test_the_audit_follows_its_settings_and_an_upload(page, dashboard, tmp_path):

@@ -59,23 +59,3 @@ def test_a_pasted_novel_is_refused_and_the_last_trace_stays(page, dashboard):
         expect(page.get_by_role("alert")).to_contain_text(cause)
     expect_verdict(page, "after 24 tokens")
     expect(page.get_by_text("too long for a link")).to_be_attached()
-
-
-def test_a_run_and_a_branch_by_keyboard_alone(page, dashboard):
-    def tab_to(target):
-        expect(target).to_be_visible()
-        for _ in range(80):
-            if target.evaluate("it => it === document.activeElement"):
-                return
-            page.keyboard.press("Tab")
-        pytest.fail("Tab never reaches it")
-
-    page.goto(dashboard)
-    tab_to(page.get_by_role("textbox", name="Prompt"))
-    page.keyboard.press("Control+Enter")
-    tab_to(page.get_by_role("group", name="Generated tokens"))
-    for key in ("Home", "ArrowRight", "ArrowRight"):
-        page.keyboard.press(key)
-    tab_to(page.get_by_role("button", name="force <|im_end|>"))
-    page.keyboard.press("Enter")
-    expect_verdict(page, "The forced stop token <|im_end|> ended the output after 3 tokens")

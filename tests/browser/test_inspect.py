@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import inspector
 from inspector.core.steps import Alternative, StopScore
-from tests.browser.driving import button, choose, expect_verdict, open_trace, run_hello, serving, set_number
+from tests.browser.driving import button, choose, download, expect_verdict, open_trace, run_hello, serving, set_number
 from tests.helpers import BASE, EOS, ROOT, scripted
 
 pytestmark = pytest.mark.slow
@@ -82,9 +82,7 @@ def test_a_cancelled_run_keeps_its_tokens_and_can_go_on(page, dashboard):
 def test_a_download_opens_on_a_cold_server_whose_first_request_is_the_pages_link(page, dashboard, tmp_path):
     run_hello(page, dashboard)
     page.get_by_role("tab", name="Export").click()
-    with page.expect_download() as download:
-        button(page, "Trace as JSON").click()
-    download.value.save_as(tmp_path / "run.json")
+    download(page, "Trace as JSON").rename(tmp_path / "run.json")
     assert inspector.open_trace(tmp_path / "run.json").ending.tokens == 24
 
     plain = [sys.executable, "-m", "streamlit", "run", "app.py", "--server.port"]

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 import inspector
-from tests.browser.driving import button, choose, expect_verdict, run_hello, serving, set_number
+from tests.browser.driving import button, choose, download, expect_verdict, run_hello, serving, set_number
 from tests.fake_server import DROP, chunk, words
 from tests.helpers import EOS, INSTRUCT, scripted
 
@@ -97,6 +97,25 @@ def test_pages_work_on_a_real_server(page, dashboard, llama_server):
     expect(button(page, "Sample longer, to 8")).to_be_visible()
 
 
+def test_stop_tokens_outlast_a_run_on_a_server_that_goes_by_another_name(page, dashboard, llama_server):
+    page.goto(f"{dashboard}/?model=nickname@{llama_server}&max_tokens=3")
+    button(page, "Run").click()
+    expect_verdict(page, "after 3 tokens")
+    set_number(page, "max_tokens", 6)
+    button(page, "Run again").click()
+    expect_verdict(page, "after 6 tokens")
+
+    page.goto(f"{dashboard}/?model=nickname@{llama_server}&max_tokens=3&tab=Prompt+as+the+model+saw+it")
+    button(page, "Run").click()
+    expect_verdict(page, "after 3 tokens")
+    choose(page, "Stop tokens", "!")
+    expect_verdict(page, "after 2 tokens")
+    page.get_by_role("textbox", name="Prompt").fill("Say hi.")
+    button(page, "Run").click()
+    expect(page.get_by_role("group", name="Prompt tokens")).to_contain_text("Say hi.")
+    expect_verdict(page, "after 2 tokens")
+
+
 def test_a_run_is_saved_linked_listed_and_deleted(page, dashboard):
     run_hello(page, dashboard)
     page.get_by_role("tab", name="Save and export").click()
@@ -129,13 +148,10 @@ def open_offline(page, path):
     assert requests == [path.as_uri()]
 
 
-def test_an_exported_trace_is_interactive_with_the_network_off(page, dashboard, tmp_path):
+def test_an_exported_trace_is_interactive_with_the_network_off(page, dashboard):
     run_hello(page, dashboard)
     page.get_by_role("tab", name="Save and export").click()
-    with page.expect_download() as download:
-        button(page, "Page as HTML").click()
-    download.value.save_as(tmp_path / "run.html")
-    open_offline(page, tmp_path / "run.html")
+    open_offline(page, download(page, "Page as HTML"))
     expect(page.locator(".si-headline")).to_contain_text("after 24 tokens")
     page.locator(".si-token").first.click()
     page.keyboard.press("ArrowRight")

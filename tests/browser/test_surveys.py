@@ -3,7 +3,7 @@ import csv
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import button, choose, expect_verdict, set_number
+from tests.browser.driving import button, choose, download, expect_verdict, set_number
 
 pytestmark = pytest.mark.slow
 
@@ -35,6 +35,7 @@ def test_one_prompt_then_a_finished_answer(page, dashboard, hello, tmp_path):
     page.locator("input[type=file]").set_input_files(tmp_path / "hello.json")
     expect(cards.last).to_contain_text("hello.json")
     expect(page.locator(".legendtext")).to_have_count(4)
+    assert "hello.json" in download(page, "Page as HTML").read_text()
 
     page.get_by_text("A finished answer").click()
     expect(page.get_by_role("textbox", name="Finished answer")).to_be_visible()
@@ -53,9 +54,7 @@ def test_a_prompt_set_survives_a_failing_model_and_opens_its_cells(page, dashboa
     expect(page.get_by_text("Using 2 prompts")).to_be_visible()
     button(page, "Run").click()
     expect(page.get_by_role("alert")).to_contain_text("no folder")
-    with page.expect_download() as download:
-        button(page, "Rows as CSV").click()
-    rows = list(csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines(keepends=True)))
+    rows = list(csv.DictReader(download(page, "Rows as CSV").read_text(encoding="utf-8-sig").splitlines(keepends=True)))
     assert (len(rows), rows[1]["prompt"], rows[0]["tokens"]) == (6, "'=1+1", "8")
     click_cell(page, 0.62, 0)
     expect_verdict(page, "after 8 tokens")

@@ -10,7 +10,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import inspector
-from tests.browser.driving import PROGRAM, button, expect_verdict, server_of, serving, set_number
+from tests.browser.driving import PROGRAM, button, expect_verdict, run_hello, server_of, serving, set_number
 from tests.helpers import GPT2, INSTRUCT, ROOT, scripted
 
 pytestmark = pytest.mark.slow
@@ -85,6 +85,25 @@ def test_visitors_get_only_what_the_host_listed(page, fake, tmp_path, tiny_folde
         page.goto(f"{url}/?saved={private}")
         expect(page.get_by_role("alert")).to_contain_text("no saved run")
     assert fake.requests == []
+
+
+def test_everyone_opens_a_saved_run_and_only_its_maker_deletes_it(browser, page, tmp_path):
+    command = [*PROGRAM, "--share", "--address", "127.0.0.1", "--model", INSTRUCT, "--port"]
+    with hosting(command, tmp_path, STOP_INSPECTOR_DATA=str(tmp_path)) as (url, access), browser.new_page() as other:
+        run_hello(page, f"{url}/{access}&tab=Save+and+export")
+        page.get_by_role("textbox", name="Name").fill("for the team")
+        button(page, "Save run").click()
+        expect(page).to_have_url(re.compile("saved="))
+        for visitor in (page, other):
+            visitor.goto(f"{url}/saved{access}")
+            expect(visitor.get_by_role("link", name="Open")).to_be_visible()
+        expect(button(page, "Delete")).to_be_visible()
+        expect(button(other, "Delete")).to_have_count(0)
+        other.get_by_role("link", name="Open").click()
+        expect_verdict(other, "after 24 tokens")
+        button(page, "Delete").click()
+        button(page, "Delete for good").click()
+        expect(page.get_by_text("None yet")).to_be_visible()
 
 
 def test_eight_visitors_at_once_share_one_copy_and_get_their_own_traces(browser, instruct, tmp_path):
