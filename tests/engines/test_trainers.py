@@ -7,7 +7,7 @@ from transformers import AutoTokenizer, DataCollatorForLanguageModeling
 
 import inspector
 from inspector.analysis.auditing.reading import DataFile
-from inspector.checks import Lesson
+from inspector.lesson import Lesson
 from inspector.tokenizing.vocabulary import Vocabulary
 from tests.helpers import INSTRUCT, reference_model, sentencepiece_tokenizer
 

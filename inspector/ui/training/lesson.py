@@ -15,7 +15,7 @@ from inspector.ui.trace_card import trace_card
 from inspector.views.figures import Figure, series_line
 
 if TYPE_CHECKING:
-    from inspector.checks import Lesson
+    from inspector.lesson import Lesson
 
 _NAMES = {True: "EOS in the loss", False: "EOS masked as padding"}
 
@@ -53,7 +53,7 @@ def lesson_chart(lesson: "Lesson") -> Figure:
 def run_lesson(progress: Progress, on_start: Callable[["Lesson"], None] = lambda lesson: None) -> "Lesson":
     local_name(DISTILLED)
     model_pool()
-    from inspector.checks import Lesson
+    from inspector.lesson import Lesson
 
     on_start(lesson := Lesson())
     with QUEUE.turn(progress):
