@@ -1,5 +1,7 @@
 """The command's entry point: which subcommands exist, and how bad input is reported."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -12,6 +14,7 @@ from inspector.core.errors import InspectorError
 from inspector.core.wording import inert
 
 BAD_INPUT = 2
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.callback(invoke_without_command=True)(dashboard.dashboard)
@@ -30,6 +33,9 @@ app.command()(checks.audit)
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # model output may not fit the terminal's encoding
+    # Searching torch's and transformers' objects for garbage takes a second on import, and another on exit.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="stop-inspector")
     except InspectorError as error:
