@@ -1,12 +1,10 @@
 """What a 2,000-token run holds beyond its weights and KV cache. Each side runs in a process of its own."""
 
-import ctypes
 import gc
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
 from multiprocessing import get_context
 
 import psutil
@@ -17,6 +15,7 @@ from benchmarks.models import plain_model
 from benchmarks.timing import Result
 from benchmarks.tracing import STORY
 from inspector.backends.decoder import bytes_per_token
+from inspector.backends.placement import release_freed_memory
 from inspector.core.suggested import INSTRUCT
 
 _TOKENS = 2_000
@@ -45,8 +44,7 @@ def _growth(generate: Callable[[int], object]) -> int:
     """The peak of resident memory, above what it was after a run of two tokens."""
     generate(2)
     gc.collect()
-    with suppress(OSError, AttributeError):  # or memory freed after loading would hide the growth
-        ctypes.CDLL("libc.so.6").malloc_trim(0)
+    release_freed_memory()  # or the run would reuse it, which hides the growth
     process, worker = psutil.Process(), threading.Thread(target=generate, args=(_TOKENS,))
     start = peak = process.memory_info().rss
     worker.start()

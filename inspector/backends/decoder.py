@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
+from transformers.cache_utils import DynamicSlidingWindowLayer
 from transformers.modeling_outputs import BaseModelOutput
 
 from inspector.backends.cache import RoomyLayer, attention_layers, make_roomy
@@ -41,32 +41,29 @@ class Decoder:
         return self.ids[0, self.lead :].tolist()
 
     @property
-    def is_padded(self) -> bool:
-        return self._mask is not None
+    def only_attends(self) -> bool:
+        """Whether the cache holds plain keys and values, and no recurrent or other state."""
+        kinds = {type(layer) for layer in attention_layers(self._cache)}
+        return bool(kinds) and kinds <= {RoomyLayer, DynamicSlidingWindowLayer}
 
     @property
     def size(self) -> int:
         """About how many bytes the cache holds."""
         return self.ids.numel() * bytes_per_token(self._model)
 
+    def append(self, tokens: list[list[int]]) -> None:
+        self.ids = torch.cat([self.ids, torch.tensor(tokens, dtype=torch.long, device=self._device)], dim=1)
+
+    def read_part(self, size: int) -> bool:
+        """Take this many tokens into the cache, if more would then remain. Says whether it did."""
+        if has_more := self._cached + size < self.ids.shape[1]:
+            self._forward(self._cached + size, 1)
+        return has_more
+
     def feed(self, tokens: list[list[int]], scored: int = 1) -> Tensor:
         """Append to each row, and return float32 scores [rows, scored, vocabulary] for the last positions."""
-        self.ids = torch.cat([self.ids, torch.tensor(tokens, dtype=torch.long, device=self._device)], dim=1)
-        inputs = self._model.prepare_inputs_for_generation(
-            self.ids,
-            next_sequence_length=self.ids.shape[1] - self._cached,
-            cache=self._cache,
-            use_cache=True,
-            is_first_iteration=not self._cached,
-            **self._context(scored),
-        )
-        outputs = self._model(**inputs, return_dict=True)
-        if outputs.get("cache") is not self._cache:
-            self._cache = outputs.get("cache")
-            make_roomy(self._cache, self._expected)
-        self._cached = 0 if self._cache is None else self.ids.shape[1]
-        scores: Tensor = outputs.logits[:, -scored:].float()
-        return scores
+        self.append(tokens)
+        return self._forward(self.ids.shape[1], scored)
 
     def select(self, rows: list[int]) -> None:
         """Keep these rows, in this order. Naming a row twice copies it."""
@@ -82,13 +79,8 @@ class Decoder:
 
     def can_rewind(self, ahead: int = 0) -> bool:
         """Whether the cache will still hold every position, `ahead` tokens from now."""
-        length = self.ids.shape[1] + ahead
-        layers = attention_layers(self._cache)
-        return bool(layers) and all(
-            type(layer) in (DynamicLayer, RoomyLayer)
-            or (type(layer) is DynamicSlidingWindowLayer and length < layer.sliding_window)
-            for layer in layers
-        )
+        windows = (getattr(layer, "sliding_window", None) for layer in attention_layers(self._cache))
+        return self.only_attends and all(self.ids.shape[1] + ahead < window for window in windows if window)
 
     def rewind(self, generated: int) -> None:
         """Forget all but the first `generated` generated tokens."""
@@ -98,7 +90,24 @@ class Decoder:
             self._cache.crop(length - self._cached)
             self._cached = length
 
-    def _context(self, scored: int) -> dict[str, Any]:
+    def _forward(self, end: int, scored: int) -> Tensor:
+        inputs = self._model.prepare_inputs_for_generation(
+            self.ids[:, :end],
+            next_sequence_length=end - self._cached,
+            cache=self._cache,
+            use_cache=True,
+            is_first_iteration=not self._cached,
+            **self._context(end, scored),
+        )
+        outputs = self._model(**inputs, return_dict=True)
+        if outputs.get("cache") is not self._cache:
+            self._cache = outputs.get("cache")
+            make_roomy(self._cache, self._expected)
+        self._cached = 0 if self._cache is None else end
+        scores: Tensor = outputs.logits[:, -scored:].float()
+        return scores
+
+    def _context(self, end: int, scored: int) -> dict[str, Any]:
         context: dict[str, Any] = {"logits_to_keep": scored} if "logits_to_keep" in self._accepted else {}
         if self._encoded is not None:
             encoded = BaseModelOutput(last_hidden_state=self._encoded)
@@ -106,9 +115,9 @@ class Decoder:
         mask = torch.ones_like(self.ids)
         if self._mask is not None:
             mask[:, : self.lead] = self._mask
-            context["attention_mask"] = mask
+            context["attention_mask"] = mask[:, :end]
         if "position_ids" in self._accepted:
-            context["position_ids"] = (mask.cumsum(dim=1) - 1).clamp(min=0)
+            context["position_ids"] = (mask[:, :end].cumsum(dim=1) - 1).clamp(min=0)
         return context
 
 

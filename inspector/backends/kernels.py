@@ -29,6 +29,25 @@ def blocked(weight: Tensor, bias: Tensor | None) -> Product:
     return Product(lambda inputs: multiply(inputs, packed, bias, "none", [], ""), packed.to_dense)
 
 
+def sliced(weight: Tensor, bias: Tensor | None) -> Product:
+    """The plain layout, a slice to each thread. For one row, MKL by itself may leave all threads but one idle."""
+    (outputs, width), threads = weight.shape, torch.get_num_threads()
+    spare = -outputs % threads
+    padded = torch.cat([weight, weight.new_zeros(spare, width)])
+    slices, plain = padded.view(threads, -1, width), padded[:outputs]
+    multiply = torch.ops.mkldnn._linear_pointwise.default
+
+    def apply(inputs: Tensor) -> Tensor:
+        if inputs.numel() > width:
+            return multiply(inputs, plain, bias, "none", [], "")  # type: ignore[no-any-return]
+        column = inputs.contiguous().as_strided((threads, width, 1), (0, 1, width))
+        product = torch.bmm(slices, column).view(*inputs.shape[:-1], -1)
+        product = product[..., :outputs] if spare else product
+        return product if bias is None else product.add_(bias)
+
+    return Product(apply, lambda: plain)
+
+
 def halved(weight: Tensor, bias: Tensor | None) -> Product:
     """FBGEMM's: float32 inputs, sums and outputs, with half the bytes to read. Only for `fits_in_half` weights."""
     packed = torch.ops.quantized.linear_prepack_fp16(weight.contiguous(), bias)

@@ -13,11 +13,12 @@ from inspector.backends.batching import batches
 from inspector.backends.checkpoint import Checkpoint
 from inspector.backends.decoder import Decoder
 from inspector.backends.guessing import Guesser
-from inspector.backends.placement import Placement
+from inspector.backends.placement import Placement, release_freed_memory
 from inspector.backends.prepack import prepack
 from inspector.backends.sampler import Choice, Sampler
 from inspector.backends.scoring import record_steps
 from inspector.backends.shortcuts import take_shortcuts
+from inspector.backends.traits import allows_any_split
 from inspector.core.errors import InspectorError, gist
 from inspector.core.recording import Recording
 from inspector.core.settings import Sampling
@@ -27,6 +28,7 @@ from inspector.core.trace import Prompt
 from inspector.tokenizing.prompts import encoded_prompt
 
 _SCORED_AT_ONCE = 512
+_READ_AT_ONCE = 1_024
 _ROWS_IN_CPU_CACHE = 8
 _KEPT_CACHES = 4
 _KEPT_CACHE_BYTES = 512 * 2**20
@@ -41,14 +43,13 @@ class LocalBackend:
         self.network = network
         text_config = self.network.config.get_text_config(decoder=True)
         self.info = checkpoint.describe(text_config.vocab_size, placement.dtype, str(placement.device))
-        # In 16 bits, and where positions are scaled by length, scoring several tokens at once would move scores.
-        rope = str(getattr(text_config, "rope_parameters", ""))
-        self._can_guess = placement.dtype == "float32" and "dynamic" not in rope and "longrope" not in rope
-        self._turn = threading.RLock()  # a dropped generator may be closed at any point
+        self._turn = threading.RLock()  # reentrant, because a dropped generator may be closed at any point
         self._kept: list[Decoder] = []
         with self._my_turn():
             prepack(network, lambda: Decoder(network, [[0, 0]]).feed([[]]))
             take_shortcuts(network)
+            self.any_split = allows_any_split(network)
+            release_freed_memory()
 
     def with_tokenizer_of(self, checkpoint: Checkpoint) -> "LocalBackend":
         """The same copy of the weights behind another tokenizer."""
@@ -81,8 +82,10 @@ class LocalBackend:
                 record_steps(scores, Choice.given(given, row), [row] * len(given), self.vocabulary)
 
     def _generate_batch(self, rows: list[Recording]) -> Iterator[None]:
+        is_alone = len(rows) == 1
         with self._my_turn():
-            decoder, scores = (len(rows) == 1 and self._resume(rows[0])) or self._prefill(rows)
+            resumed = self._resume(rows[0]) if is_alone else None
+        decoder, scores = resumed or (yield from self._prefill(rows))
         sampler = Sampler(rows[0].start, self.network.generation_config, decoder.lead, self.placement.device)
         try:
             self._record(decoder.ids, scores, rows, sampler)
@@ -99,16 +102,16 @@ class LocalBackend:
                     decoder.select(running)
                 yield from self._generate_alone(decoder, rows[running[0]], sampler)
         except GeneratorExit:
-            self._keep(decoder)  # cancelled between steps, so the cache is sound
+            self._keep(decoder, is_alone)  # cancelled between steps, so the cache is sound
             raise
-        self._keep(decoder)
+        self._keep(decoder, is_alone)
 
     def _generate_alone(self, decoder: Decoder, row: Recording, sampler: Sampler) -> Iterator[None]:
         """One row leaves the processor waiting on memory, so the spare work goes into checking guesses."""
         guesser, ids = Guesser(), row.start.prompt.ids + row.ids
         while not row.done:
-            guesses = guesser.guess(ids)[: row.most_to_come - 1] if self._can_guess else []
-            guesses = guesses if decoder.can_rewind(ahead=1 + len(guesses)) else []
+            guesses = guesser.guess(ids)[: row.most_to_come - 1] if self.any_split else []
+            guesses = guesses if guesses and decoder.can_rewind(ahead=1 + len(guesses)) else []
             with self._my_turn():
                 scores = decoder.feed([[ids[-1], *guesses]], scored=1 + len(guesses))
             for position, guess in enumerate([*guesses, None]):
@@ -129,15 +132,24 @@ class LocalBackend:
                 choice = sampler.choose(history[part], scores[part], rows[part])
                 record_steps(scores[part], choice, rows[part], self.vocabulary)
 
-    def _prefill(self, rows: Sequence[Recording]) -> tuple[Decoder, Tensor]:
+    def _prefill(self, rows: Sequence[Recording]) -> Generator[None, None, tuple[Decoder, Tensor]]:
         """Run each distinct prompt once, then fan out to the rows that share it."""
         keys = [(tuple(row.start.prompt.ids), tuple(row.ids)) for row in rows]
         place = {key: index for index, key in enumerate(dict.fromkeys(keys))}
-        decoder = Decoder(self.network, [list(prompt) for prompt, _ in place], rows[0].most_to_come * (len(rows) == 1))
-        scores = decoder.feed([list(generated) for _, generated in place])[:, -1]
+        expected = rows[0].most_to_come * (len(rows) == 1)
+        with self._my_turn():
+            decoder = Decoder(self.network, [list(prompt) for prompt, _ in place], expected)
+            decoder.append([list(generated) for _, generated in place])
+        while self.any_split:  # a long prompt can then be cancelled, and lets other visitors take turns
+            with self._my_turn():
+                if not decoder.read_part(max(1, _READ_AT_ONCE // len(place))):
+                    break
+            yield
         copies = [place[key] for key in keys]
-        decoder.select(copies)
-        return decoder, scores[copies]
+        with self._my_turn():
+            scores = decoder.feed([[]] * len(place))[:, -1]
+            decoder.select(copies)
+            return decoder, scores[copies]
 
     def _resume(self, row: Recording) -> tuple[Decoder, Tensor] | None:
         """Go on from a kept cache. A fresh run never does: its rounding must not depend on earlier visitors."""
@@ -153,9 +165,9 @@ class LocalBackend:
         decoder.rewind(shared)
         return decoder, decoder.feed([wanted[shared:]])[:, -1]
 
-    def _keep(self, decoder: Decoder) -> None:
+    def _keep(self, decoder: Decoder, was_alone: bool) -> None:
         with self._turn:
-            if len(decoder.prompts) == 1 and not decoder.is_padded:
+            if was_alone:  # the last row of a batch would hold on to the buffers of them all
                 self._kept.append(decoder)
             while len(self._kept) > _KEPT_CACHES or sum(kept.size for kept in self._kept) > _KEPT_CACHE_BYTES:
                 del self._kept[0]

@@ -1,7 +1,9 @@
 """Where a model goes and in which number type, decided before any weights are downloaded."""
 
 import copy
+import ctypes
 import os
+import platform
 from dataclasses import dataclass
 
 import psutil
@@ -57,6 +59,13 @@ def memory_budget(device: torch.device) -> int:
 
 def free_memory(device: torch.device) -> int:
     return int(torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available)
+
+
+def release_freed_memory() -> None:
+    """Both allocators keep what is freed, which after packing or dropping a model is as large as the model."""
+    torch.cuda.empty_cache()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _device(name: str | torch.device | None) -> torch.device:

@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import torch
-
 from inspector.backends.checkpoint import read_checkpoint
 from inspector.backends.local import LocalBackend
-from inspector.backends.placement import Placement, memory_budget, place
+from inspector.backends.placement import Placement, memory_budget, place, release_freed_memory
 from inspector.backends.weights import load_weights
 from inspector.core.errors import InspectorError
 from inspector.core.model_choice import ModelChoice
@@ -92,7 +90,7 @@ class Pool:
             while sum(sizes.values()) > spare:
                 del self._loaded[idle[0]], sizes[idle.pop(0)]
         gc.collect()
-        torch.cuda.empty_cache()
+        release_freed_memory()
 
 
 def _key(choice: ModelChoice) -> _Key:

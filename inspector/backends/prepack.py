@@ -3,6 +3,9 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
 from itertools import accumulate
 from typing import Any
 
@@ -10,9 +13,12 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from inspector.backends.kernels import Kernel, blocked, fits_in_half, halved
+from inspector.backends.kernels import Kernel, blocked, fits_in_half, halved, sliced
 
 _TRIAL_BYTES = 64 * 2**20  # more than a processor's cache holds, as in a real step
+_TRIAL_ROWS = 8
+_CLEAR_LEAD = 1.1
+_MOST_PACKERS = 8
 _SMALLEST_WEIGHT = 64 * 64
 
 
@@ -64,23 +70,32 @@ class PackedLinear(nn.Module):
 
 
 @torch.inference_mode()
-def prepack(model: nn.Module, run: Callable[[], object]) -> bool:
-    """`run` makes one pass through the model, which shows the layers that share an input. Says whether it packed."""
+def prepack(model: nn.Module, run: Callable[[], object]) -> None:
+    """`run` makes one pass through the model, which shows the layers that share an input."""
     names = [name for name, layer in model.named_modules() if _is_packable(layer)]
+    if not names:
+        return
     sizes = accumulate(model.get_submodule(name).get_parameter("weight").nbytes for name in names)
     trial = [model.get_submodule(it) for it, size in zip(names, [0, *sizes], strict=False) if size < _TRIAL_BYTES]
-    can_block = bool(trial) and _helps(blocked, trial)
-    can_halve = any(fits_in_half(_weight_of(layer)) for layer in trial) and _helps(halved, trial)
-    if not (can_block or can_halve):
-        return False
-    for group in _sharing_inputs(model, names, run):  # one at a time, so that plain weights are freed as they go
-        layers = [model.get_submodule(name) for name in group]
-        is_halved = can_halve and all(fits_in_half(_weight_of(layer)) for layer in layers)
-        if is_halved or can_block:
-            siblings = _Siblings(layers, halved if is_halved else blocked)
-            for index, (name, layer) in enumerate(zip(group, layers, strict=True)):
-                model.set_submodule(name, PackedLinear(layer, siblings, index))
-    return True
+    fastest = cache(lambda *kernels: _fastest(kernels, trial))
+
+    def kernel_for(group: list[str]) -> Kernel | None:
+        can_halve = all(fits_in_half(_weight_of(model.get_submodule(name))) for name in group)
+        return (can_halve and fastest(halved)) or fastest(blocked, sliced)
+
+    plan = [(group, kernel) for group in _sharing_inputs(model, names, run) if (kernel := kernel_for(group))]
+    plan.sort(key=lambda it: -model.get_submodule(it[0][0]).get_parameter("weight").numel())  # no long one comes last
+    with ThreadPoolExecutor(min(_MOST_PACKERS, torch.get_num_threads())) as packers:
+        list(packers.map(lambda it: _pack(model, *it), plan))
+
+
+@torch.inference_mode()
+def _pack(model: nn.Module, group: list[str], kernel: Kernel) -> None:
+    """The plain weights are freed as soon as their packed form is in place."""
+    layers = [model.get_submodule(name) for name in group]
+    siblings = _Siblings(layers, kernel)
+    for index, (name, layer) in enumerate(zip(group, layers, strict=True)):
+        model.set_submodule(name, PackedLinear(layer, siblings, index))
 
 
 def _is_packable(layer: Any) -> bool:
@@ -121,16 +136,19 @@ def _sharing_inputs(model: nn.Module, names: list[str], run: Callable[[], object
     return groups
 
 
-def _helps(kernel: Kernel, layers: list[Any]) -> bool:
+def _fastest(kernels: Sequence[Kernel], layers: list[Any]) -> Kernel | None:
+    """For one row, or None if the layers are best left plain. Earlier kernels are better at several rows."""
     rows = [torch.ones(1, 1, _weight_of(layer).shape[1], dtype=layer.weight.dtype) for layer in layers]
-    try:
-        packed = [kernel(_weight_of(layer), None).apply for layer in layers]
-        # Taking turns keeps a burst of other work on the machine from deciding the result.
-        times = [(_seconds(layers, rows), _seconds(packed, rows)) for _ in range(5)]
-    except (AttributeError, RuntimeError):
-        return False
-    plain_times, packed_times = zip(*times, strict=True)
-    return bool(min(packed_times) < min(plain_times))
+    entrants: dict[Kernel | None, Any] = {None: layers}
+    handicaps: dict[Kernel | None, float] = {None: 1}
+    for place, kernel in enumerate(kernels):
+        with suppress(AttributeError, RuntimeError):
+            packed = [kernel(_weight_of(layer), None).apply for layer in layers]
+            packed[0](rows[0].expand(1, _TRIAL_ROWS, -1))
+            entrants[kernel], handicaps[kernel] = packed, _CLEAR_LEAD**place
+    # Taking turns keeps a burst of other work on the machine from deciding the result.
+    rounds = [{kernel: _seconds(it, rows) for kernel, it in entrants.items()} for _ in range(5)]
+    return min(entrants, key=lambda kernel: handicaps[kernel] * min(times[kernel] for times in rounds))
 
 
 def _seconds(layers: Sequence[Callable[[Tensor], Tensor]], rows: list[Tensor]) -> float:

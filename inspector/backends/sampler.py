@@ -1,6 +1,6 @@
 """From scores to a chosen token, through transformers' own processors and in `generate()`'s order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,7 +47,7 @@ class Sampler:
         ban: list[tuple[Setting | None, Any]] = [("ban", self._ban)] if rows[0].ban_eos else []
         for setting, processor in (*self._masks, *ban, *self._warpers):
             before, scores = scores, processor(history, scores)
-            if setting:
+            if setting and scores is not before:
                 for row, column in (scores[:, self._watched] < before[:, self._watched]).nonzero().tolist():
                     held_by[row][column] = setting
         if self._greedy:
@@ -66,8 +66,7 @@ def _masks(trace: Trace, checkpoint: Any, lead: int, device: torch.device) -> li
     if sampling.repetition_penalty != 1:
         masks.append(("repetition_penalty", hf.RepetitionPenaltyLogitsProcessor(float(sampling.repetition_penalty))))
     if sampling.min_tokens and trace.masked:
-        floor = hf.MinNewTokensLengthLogitsProcessor(lead, int(sampling.min_tokens), list(trace.masked), device)
-        masks.append(("min_tokens", floor))
+        masks.append(("min_tokens", _forbidding(trace.masked, lead + sampling.min_tokens, device)))
     forces_first = checkpoint.forced_bos_token_id is not None and lead == 1
     if forces_first:
         masks.append(("forced_bos", hf.ForcedBOSTokenLogitsProcessor(checkpoint.forced_bos_token_id)))
@@ -77,6 +76,12 @@ def _masks(trace: Trace, checkpoint: Any, lead: int, device: torch.device) -> li
         opening = hf.SuppressTokensAtBeginLogitsProcessor(at_start, lead + forces_first, device)
         masks.append(("suppress_tokens", opening))
     return masks
+
+
+def _forbidding(ids: Sequence[int], until: int, device: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
+    """transformers' own searches the vocabulary for them on every step, even past `until`."""
+    index = torch.tensor(ids, device=device)
+    return lambda history, scores: scores.index_fill(-1, index, -torch.inf) if history.shape[-1] < until else scores
 
 
 def _warpers(trace: Trace) -> list[tuple[Setting | None, Any]]:

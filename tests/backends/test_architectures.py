@@ -1,12 +1,10 @@
 """Tiny random models of many shapes, against `generate()`."""
 
-from itertools import product
-
 import pytest
 import torch
 
 import inspector
-from inspector.backends import prepack
+from inspector.backends import kernels, local, prepack
 from tests.helpers import generated_ids, ids_of, reference_model, save_tiny_model
 
 pytestmark = pytest.mark.slow
@@ -40,18 +38,35 @@ ARCHITECTURES = {
 PROMPTS = ["a", "ab cd. ef ab cd. é a b c d e f", "fed cab"]
 
 
-@pytest.fixture(scope="module", params=product(ARCHITECTURES, ["plain", "packed", "halved"]), ids="-".join)
-def models(request, tmp_path_factory):
-    """Models this small gain nothing from packing, so each kernel is forced on them."""
-    name, kernel = request.param
-    folder = save_tiny_model(tmp_path_factory.mktemp(name), name, **ARCHITECTURES[name])
-    if kernel == "halved":
-        reference_model(folder).bfloat16().save_pretrained(folder)
+SPLITTABLE = {"llama", "qwen3", "gemma3_text", "phi3", "mistral", "gpt_neox", "gpt2", "opt", "t5", "bart"}
+WAYS = [
+    "plain",
+    "blocked",
+    "sliced",
+    "halved",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+
+
+@pytest.fixture(scope="module", params=WAYS)
+def way(request):
+    """Models this small gain nothing from packing, so it is forced."""
     with pytest.MonkeyPatch.context() as patch:
-        can_pack = "fbgemm" in torch.backends.quantized.supported_engines
-        patch.setattr(prepack, "_helps", lambda *_: can_pack and kernel != "plain")
+        kernel = vars(kernels).get(request.param) if "fbgemm" in torch.backends.quantized.supported_engines else None
+        patch.setattr(prepack, "_fastest", lambda offered, layers: kernel if kernel in offered else None)
         patch.setattr(prepack, "_SMALLEST_WEIGHT", 1)
-        return inspector.load(folder, device="cpu"), reference_model(folder)
+        yield request.param
+
+
+@pytest.fixture(scope="module", params=ARCHITECTURES)
+def models(way, request, tmp_path_factory):
+    name = request.param
+    folder = save_tiny_model(tmp_path_factory.mktemp(name), name, **ARCHITECTURES[name])
+    if way == "halved":
+        reference_model(folder).bfloat16().save_pretrained(folder)
+    model = inspector.load(folder, device="cuda" if way == "cuda" else "cpu")
+    assert model.backend.any_split or name not in SPLITTABLE
+    return model, reference_model(folder)
 
 
 def test_tracing(models):
@@ -59,6 +74,14 @@ def test_tracing(models):
     for prompt in PROMPTS:
         trace = model.trace(prompt, max_tokens=24)
         assert ids_of(trace) == generated_ids(reference, trace.prompt.ids, 24)
+
+
+def test_reading_prompts_in_parts(models, monkeypatch):
+    model, reference = models
+    monkeypatch.setattr(local, "_READ_AT_ONCE", 7)
+    (batched,) = inspector.compare([model], PROMPTS, max_tokens=8)
+    for trace in (model.trace(PROMPTS[1], max_tokens=8), *batched.traces.values()):
+        assert ids_of(trace) == generated_ids(reference, trace.prompt.ids, 8)
 
 
 def test_extending(models):

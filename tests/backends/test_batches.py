@@ -3,8 +3,8 @@ import torch
 
 import inspector
 from inspector import InspectorError
-from inspector.backends import batching
-from tests.helpers import BASE, FLAN, GPT2, INSTRUCT, generated_ids, ids_of, reference_model
+from inspector.backends import batching, local
+from tests.helpers import BASE, FLAN, GPT2, INSTRUCT, generated_ids, ids_of, reference_model, save_tiny_model
 
 UNEVEN = ["Hi", "Name two colours.", "The river rose in the night. " * 7 + "What happened next?", "Hi"]
 
@@ -12,7 +12,7 @@ UNEVEN = ["Hi", "Name two colours.", "The river rose in the night. " * 7 + "What
 @pytest.mark.parametrize("name", [INSTRUCT, GPT2, FLAN])
 def test_batched_rows_equal_their_single_runs(load, name, forward_passes):
     model = load(name)
-    forward_passes.clear()  # loading makes one
+    forward_passes.clear()  # loading makes some
     (result,) = inspector.compare([model], UNEVEN, max_tokens=12, stop=["."])
     assert len(forward_passes) <= 12
     for index, prompt in enumerate(UNEVEN):
@@ -36,6 +36,23 @@ def test_batches_shrink_to_the_memory_that_is_free(tiny, monkeypatch):
     assert [len(batch) for batch in batching.batches(rows, tiny.backend.network)] == [64, 36]
     monkeypatch.setattr(batching, "free_memory", lambda device: 4_000_000)
     assert max(map(len, batching.batches(rows, tiny.backend.network))) < 8
+
+
+def test_a_batch_leaves_no_cache_behind(tiny_folder):
+    model = inspector.load(tiny_folder)
+    model.forecast("ab", samples=16, seed=0, max_tokens=60, stop=["a", "b", "c"])
+    assert model.backend._kept == []
+
+
+def test_a_long_prompt_can_be_cancelled_while_it_is_read(tiny, monkeypatch):
+    monkeypatch.setattr(local, "_READ_AT_ONCE", 8)
+    recording, reports = tiny.start("f" * 40, max_tokens=1), []
+    tiny.finish(recording, lambda activity, share: reports.append(activity))
+    assert reports == ["Reading the prompt"] * 6 + ["Generating: 1 token"]
+
+
+def test_a_prompt_that_attends_both_ways_is_read_whole(tmp_path):
+    assert not inspector.load(save_tiny_model(tmp_path, is_causal=False)).backend.any_split
 
 
 def test_a_loop_takes_few_passes_and_changes_no_token(load, forward_passes):

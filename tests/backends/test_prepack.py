@@ -5,6 +5,8 @@ import torch
 from torch import nn
 from transformers.models.cohere.modeling_cohere import CohereLayerNorm
 from transformers.models.llama.modeling_llama import LlamaRMSNorm
+from transformers.models.olmo2.modeling_olmo2 import Olmo2RMSNorm
+from transformers.models.t5.modeling_t5 import T5LayerNorm
 from transformers.pytorch_utils import Conv1D
 
 from inspector.backends import kernels, prepack
@@ -19,7 +21,7 @@ class Block(nn.Module):
     def __init__(self):
         super().__init__()
         self.a, self.b, self.c, self.twice = (
-            nn.Linear(96, 80),
+            nn.Linear(96, 81),
             Conv1D(72, 96),
             nn.Linear(96, 96, False),
             nn.Linear(96, 96),
@@ -31,14 +33,15 @@ class Block(nn.Module):
 
 
 @needs_kernels
-@pytest.mark.parametrize("saved_as", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("kernel", [kernels.blocked, kernels.sliced, kernels.halved])
+@pytest.mark.parametrize("rows", [(1, 1), (2, 3)])
 @torch.inference_mode()
-def test_packed_layers_compute_the_same_and_still_show_their_weights(monkeypatch, saved_as):
-    monkeypatch.setattr(prepack, "_helps", lambda *_: True)
+def test_packed_layers_compute_the_same_and_still_show_their_weights(monkeypatch, kernel, rows):
+    monkeypatch.setattr(prepack, "_fastest", lambda *_: kernel)
     torch.manual_seed(0)
-    plain, inputs = Block().to(saved_as).float(), torch.randn(2, 3, 96)
+    plain, inputs = Block().bfloat16().float(), torch.randn(*rows, 96)
     packed = copy.deepcopy(plain)
-    assert prepack.prepack(packed, lambda: packed(inputs))
+    prepack.prepack(packed, lambda: packed(inputs))
     assert [len(layer._siblings.sizes) for layer in packed.children()] == [2, 2, 1, 1]
     torch.testing.assert_close(packed(inputs), plain(inputs))
     for other in (inputs, inputs + 1, inputs + 1):  # a sibling by itself, out of its usual turn
@@ -61,18 +64,38 @@ def test_halving_is_only_for_weights_that_lose_nothing_by_it():
     assert (product - saved).abs().max() <= 2**-25
 
 
+def test_a_loaded_model_holds_no_plain_copy_of_what_it_packed(instruct, hello):
+    packed = [layer for layer in instruct.backend.network.modules() if isinstance(layer, prepack.PackedLinear)]
+    if not packed:
+        pytest.skip("packing does not help on this processor")
+    assert all(layer._plain is None for layer in packed)
+
+
 def test_prepacking_steps_aside_without_its_operators(monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", object())
     monkeypatch.setattr(torch.ops, "quantized", object())
     model = nn.Sequential(nn.Linear(96, 96).bfloat16().float())
-    assert not prepack.prepack(model, print)
+    prepack.prepack(model, lambda: model(torch.ones(96)))
     assert type(model[0]) is nn.Linear
 
 
-def test_only_a_norm_that_computes_the_same_is_replaced():
-    model = nn.Sequential(LlamaRMSNorm(32), CohereLayerNorm(32))
-    model.dtype, inputs = torch.float32, torch.randn(2, 32) + 1
-    expected = model(inputs).detach()
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+@torch.inference_mode()
+def test_only_a_norm_that_computes_the_same_is_replaced(dtype):
+    torch.manual_seed(0)
+    plain = nn.ModuleList(kind(64) for kind in (LlamaRMSNorm, T5LayerNorm, Olmo2RMSNorm, CohereLayerNorm))
+    for norm in plain.to(dtype):
+        norm.weight.normal_()
+    model, inputs = copy.deepcopy(plain), torch.randn(50, 64) + 1
+    model.dtype = dtype
     take_shortcuts(model)
-    assert ["forward" in vars(norm) for norm in model] == [True, False]
-    torch.testing.assert_close(model(inputs).detach(), expected)
+    assert ["forward" in vars(norm) for norm in model] == [True, True, dtype is torch.float32, False]
+    for given in (inputs, inputs.to(dtype)):
+        torch.testing.assert_close([it(given) for it in model], [it(given) for it in plain], rtol=1e-6, atol=0)
+
+
+def test_a_layers_hooks_outlast_the_shortcuts():
+    model = nn.Sequential(nn.Identity())
+    model[0].register_forward_hook(lambda *_: "hooked")
+    take_shortcuts(model)
+    assert model(torch.ones(1)) == "hooked"
