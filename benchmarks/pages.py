@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -14,6 +15,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 import inspector
 from benchmarks.timing import Result, seconds
 from inspector.core.suggested import GPT2, INSTRUCT
+from inspector.ui.inspect.form import OVERRUN
 from tests.browser.driving import button, launch_chromium, open_trace, serving
 
 _EMPTY_APP = """
@@ -65,7 +67,7 @@ def _first_paint(browser: Browser, name: str, url: str, text: str, empty: str) -
         with page.context:
             return float(page.evaluate("window.paintedAt")) / 1000
 
-    ours, baseline = zip(*[(paint(url, text), paint(empty, "after 1")) for _ in range(3)], strict=True)
+    ours, baseline = zip(*[(paint(url, text), paint(empty, "after 1")) for _ in range(5)], strict=True)
     return Result(name, median(ours), "empty app", median(baseline))
 
 
@@ -78,9 +80,11 @@ def _interactions(browser: Browser, ours: str, empty: str, saved: Path) -> Itera
         page = _open(browser, ours, "Why did the output end")
         open_trace(page, saved)
         page.locator(".scatterlayer").first.wait_for()
-        limits = range(300, 490, 21)
-        rerun = median(_set_limit(baseline, limit, "[data-testid=stText]") for limit in limits)
-        brake = median(_set_limit(page, limit, ".si-headline") for limit in limits)
+        limits = range(300, 490, 9)
+        turns = [
+            (_set_limit(page, it, ".si-headline"), _set_limit(baseline, it, "[data-testid=stText]")) for it in limits
+        ]
+        brake, rerun = map(median, zip(*turns, strict=True))
         yield Result(f"Move a brake, {len(steps):,} tokens", brake, "empty app's rerun", rerun)
         click = median(_click_token(page, step) for step in limits)
         yield Result(f"Click a token, {len(steps):,} tokens", click, "empty app's rerun", rerun)
@@ -90,13 +94,14 @@ def _interactions(browser: Browser, ours: str, empty: str, saved: Path) -> Itera
 def _runs(browser: Browser, ours: str) -> Iterator[Result]:
     """From pressing Run to the finished result, beside the same work through the API. The model is loaded."""
     model, long = inspector.load(INSTRUCT), dict[str, Any](max_tokens=500, min_tokens=500, temperature=0.8, seed=0)
+    inspect = partial(model.trace, "Say hello.", overrun=OVERRUN)
     cases: dict[str, tuple[str, str, str, Callable[[], object]]] = {
-        "Inspect, 24 tokens": ("", "[data-testid=stMain]", "The model ended", lambda: model.trace("Say hello.")),
+        "Inspect, 24 tokens": ("", "[data-testid=stMain]", "The model ended", inspect),
         "Inspect, 500 tokens": (
             f"?{urlencode(long)}",
             ".st-key-verdict",
             "cut the",
-            lambda: model.trace("Say hello.", **long),
+            lambda: inspect(**long),
         ),
         "Compare, 16 prompts twice": (
             f"compare?mode=A+prompt+set&count=2&model_1={INSTRUCT}",

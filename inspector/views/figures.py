@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from inspector.core.wording import one_line
 
-PLOT_MARGINS = {"l": 62, "r": 12, "t": 28, "b": 40}
+PLOT_MARGINS = {"l": 70, "r": 12, "t": 34, "b": 40}
 GREY = "#85898f"
 # For series that are not brakes. Dashes tell them apart as well as hues do.
 SERIES = (("#7b68d9", "solid"), ("#d55e00", "dash"), ("#1aa7b8", "dot"), ("#b8962e", "dashdot"), (GREY, "longdash"))

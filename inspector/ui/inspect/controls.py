@@ -27,7 +27,9 @@ def model_and_format() -> None:
         st.segmented_control(
             "Prompt format", list(FORMATS), required=True, label_visibility="collapsed", **kept("format")
         )
-        with st.popover("More", type="tertiary"):
+        with st.popover("More", type="tertiary", key="more_open", on_change="rerun") as more:
+            if not more.open:  # closed widgets would still be sent and drawn whenever a brake moves
+                return
             st.caption("Auto uses the model's chat template if it has one.")
             st.text_input("Revision", placeholder="main", **kept("revision"))
             st.selectbox("Number type", form.DTYPES, **kept("dtype"))
@@ -52,7 +54,7 @@ def brakes(bench: Bench) -> None:
 def conversation() -> None:
     state = st.session_state
     with st.expander("Conversation", key="conversation_open", on_change="rerun") as section:
-        if not section.open:  # closed widgets would still be sent and drawn whenever a brake moves
+        if not section.open:
             return
         if state.format == "Raw":
             st.caption("A raw prompt has no messages or template.")
@@ -93,8 +95,9 @@ def open_saved(bench: Bench) -> None:
         if file := st.session_state.trace_upload:
             bench.open_file(file.name, file.getvalue())
 
-    with st.expander("Open a saved trace"):
-        st.file_uploader("Trace file", key="trace_upload", on_change=opened, label_visibility="collapsed")
+    with st.expander("Open a saved trace", key="upload_open", on_change="rerun") as section:
+        if section.open:
+            st.file_uploader("Trace file", key="trace_upload", on_change=opened, label_visibility="collapsed")
 
 
 def prompt_and_run(bench: Bench) -> None:
