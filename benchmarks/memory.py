@@ -15,7 +15,7 @@ from benchmarks.models import plain_model
 from benchmarks.timing import Result
 from benchmarks.tracing import STORY
 from inspector.backends.decoder import bytes_per_token
-from inspector.backends.placement import release_freed_memory
+from inspector.backends.memory import release_freed_memory
 from inspector.core.suggested import INSTRUCT
 
 _TOKENS = 2_000

@@ -152,6 +152,10 @@ class Starter:
         ):
             if (recorded := getattr(trace.model, name)) != (loaded := getattr(self.info, name)):
                 raise InspectorError(f"This trace was made with another model: its {name} is {recorded}, not {loaded}.")
+        if trace.model.fingerprint not in (None, self.info.fingerprint):
+            raise InspectorError(
+                f"The weights in {self.info.name} have changed since this trace was made. Run it again."
+            )
         self._check_prompt_fits(trace)
         trace = self._under(trace, given)
         return replace(trace, steps=trace.steps[: trace.steps_valid_for(trace.matcher())])

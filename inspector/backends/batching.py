@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from inspector.backends.decoder import bytes_per_token
-from inspector.backends.placement import free_memory
+from inspector.backends.memory import free_memory
 from inspector.core.recording import Recording
 
 _MOST_ROWS = {"cpu": 64}

@@ -44,6 +44,7 @@ class Checkpoint:
         return ModelInfo(
             name=self.files.name,
             revision=self.files.commit,
+            fingerprint=None if self.files.commit else self._fingerprint(),
             tokenizer=self.swapped_tokenizer,
             dtype=dtype,
             device=device,
@@ -56,6 +57,9 @@ class Checkpoint:
             generation_settings={k: v for k, v in settings.items() if k not in _NOT_SETTINGS and k[0] != "_"},
             versions={name: version(name) for name in ("torch", "transformers", "tokenizers")},
         )
+
+    def _fingerprint(self) -> str:
+        return "+".join(files.fingerprint() for files in dict.fromkeys([self.base, self.files]))
 
     def _stop_sources(self, vocab_size: int) -> dict[Source, tuple[int, ...]]:
         vocabulary, config = self.vocabulary, self.base.read_json("config.json")

@@ -13,7 +13,8 @@ from inspector.backends.batching import batches
 from inspector.backends.checkpoint import Checkpoint
 from inspector.backends.decoder import Decoder
 from inspector.backends.guessing import Guesser
-from inspector.backends.placement import Placement, release_freed_memory
+from inspector.backends.memory import release_freed_memory
+from inspector.backends.placement import Placement
 from inspector.backends.prepack import prepack
 from inspector.backends.sampler import Choice, Sampler
 from inspector.backends.scoring import record_steps

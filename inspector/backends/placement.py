@@ -1,21 +1,16 @@
 """Where a model goes and in which number type, decided before any weights are downloaded."""
 
 import copy
-import ctypes
-import os
-import platform
 from dataclasses import dataclass
 
-import psutil
 import torch
 
 from inspector.backends.checkpoint import Checkpoint
+from inspector.backends.memory import BUDGET_VARIABLE, memory_budget
 from inspector.core.errors import InspectorError, gist
 from inspector.core.wording import listed
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-BUDGET_VARIABLE = "STOP_INSPECTOR_MEMORY_GB"
-_BUDGET_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -44,28 +39,6 @@ def place(checkpoint: Checkpoint, dtype: str | torch.dtype | None, device: str |
             f"budget on {target} is {budget / 1e9:,.2f} GB. {advice}, or raise {BUDGET_VARIABLE}."
         )
     return Placement(target, name, size)
-
-
-def memory_budget(device: torch.device) -> int:
-    """How many bytes the weights of all loaded models may take together."""
-    if setting := os.environ.get(BUDGET_VARIABLE):
-        try:
-            return int(float(setting) * 1e9)
-        except (ValueError, OverflowError):
-            raise InspectorError(f"{BUDGET_VARIABLE} must be a number of gigabytes, not {setting!r}.") from None
-    total = torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else psutil.virtual_memory().total
-    return int(total * _BUDGET_SHARE)
-
-
-def free_memory(device: torch.device) -> int:
-    return int(torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available)
-
-
-def release_freed_memory() -> None:
-    """Both allocators keep what is freed, which after packing or dropping a model is as large as the model."""
-    torch.cuda.empty_cache()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _device(name: str | torch.device | None) -> torch.device:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from inspector.backends.checkpoint import read_checkpoint
 from inspector.backends.local import LocalBackend
-from inspector.backends.placement import Placement, memory_budget, place, release_freed_memory
+from inspector.backends.memory import memory_budget, release_freed_memory
+from inspector.backends.placement import Placement, place
 from inspector.backends.weights import load_weights
 from inspector.core.errors import InspectorError
 from inspector.core.model_choice import ModelChoice

@@ -5,7 +5,8 @@ from typing import Any
 from transformers.utils import logging
 
 from inspector.backends.checkpoint import Checkpoint
-from inspector.backends.placement import DTYPES, Placement, free_memory
+from inspector.backends.memory import free_memory
+from inspector.backends.placement import DTYPES, Placement
 from inspector.core.errors import InspectorError, gist
 from inspector.core.progress import Progress
 from inspector.core.wording import count

@@ -29,6 +29,8 @@ class ModelInfo:
     name: str
     vocab_size: int | None
     revision: str | None = None
+    fingerprint: str | None = None
+    """Of the weights in a folder, which has no revision and may be saved over."""
     tokenizer: str | None = None
     """Set when the model ran with a tokenizer other than its own."""
     dtype: str | None = None

@@ -1,6 +1,7 @@
 """From a model's name to a folder that holds its files, downloading only what is needed."""
 
 import fnmatch
+import hashlib
 import io
 import re
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ _WEIGHT_FORMATS = (
     ("model*.safetensors",),
     ("pytorch_model*.bin",),
 )
+_SAMPLES, _SAMPLE_BYTES = 512, 1_024
 _HUB_TIMEOUT = 10
 _LARGEST_JSON = 256 * 2**20
 
@@ -54,8 +56,21 @@ class ModelFiles:
             raise InspectorError(f"{file_name} of {self.name} must hold a JSON object.")
         return content
 
+    def fingerprint(self) -> str:
+        """Stands for the weights. Reading all of a folder's would take as long as loading them, so they are sampled."""
+        if self.commit:
+            return self.commit
+        digest = hashlib.blake2b(digest_size=8)
+        for path in _weight_files(self.folder):
+            size = path.stat().st_size
+            with path.open("rb", buffering=0) as file:
+                for start in range(0, size, size // _SAMPLES + 1):
+                    file.seek(start)
+                    digest.update(file.read(_SAMPLE_BYTES))
+        return digest.hexdigest()
+
     def fetch_weights(self, progress: Progress) -> None:
-        if self.commit and not network_allowed() and not _has_weights(self.folder):
+        if self.commit and not network_allowed() and not _weight_files(self.folder):
             raise _not_on_disk(self.name)
         for patterns in _WEIGHT_FORMATS:
             if files := _matching(self.remote, patterns):
@@ -101,7 +116,7 @@ def models_on_disk() -> list[str]:
     """Hub models whose weights are cached and that look like text generators."""
     names = set()
     for config in Path(constants.HF_HUB_CACHE).glob("models--*/snapshots/*/config.json"):
-        settings = config.read_bytes() if _has_weights(config.parent) and config.is_file() else b""
+        settings = config.read_bytes() if _weight_files(config.parent) and config.is_file() else b""
         if any(kind in settings for kind in (b"ForCausalLM", b"LMHeadModel", b"ForConditionalGeneration")):
             names.add(config.parents[2].name.removeprefix("models--").replace("--", "/"))
     return sorted(names)
@@ -140,9 +155,9 @@ def _matching(files: tuple[str, ...], patterns: tuple[str, ...]) -> list[str]:
     return [file for pattern in patterns for file in fnmatch.filter(files, pattern) if "/" not in file]
 
 
-def _has_weights(folder: Path) -> bool:
-    files = tuple(file.name for file in folder.iterdir())
-    return any(_matching(files, patterns) for patterns in _WEIGHT_FORMATS)
+def _weight_files(folder: Path) -> list[Path]:
+    files = tuple(sorted(file.name for file in folder.iterdir() if file.is_file()))
+    return [folder / name for patterns in _WEIGHT_FORMATS for name in _matching(files, patterns)]
 
 
 def _not_on_disk(name: str) -> InspectorError:

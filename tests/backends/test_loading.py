@@ -1,13 +1,17 @@
 import json
 import shutil
 import weakref
+from contextlib import nullcontext
+from dataclasses import replace
 
 import peft
 import pytest
+import torch
 
 import inspector
 from inspector import InspectorError
-from inspector.backends.placement import BUDGET_VARIABLE
+from inspector.backends import memory
+from inspector.backends.memory import BUDGET_VARIABLE
 from inspector.backends.pool import Pool
 from inspector.core.model_choice import ModelChoice
 from inspector.core.progress import silent
@@ -67,6 +71,28 @@ def test_repository_code_never_runs(folder):
     with pytest.raises(InspectorError, match="never runs"):
         inspector.load(folder)
     assert not (folder / "ran").exists()
+
+
+def test_a_trace_does_not_go_on_with_weights_that_were_saved_over(folder):
+    trace, trained = inspector.load(folder).trace("ab", max_tokens=3, stop_tokens=[]), reference_model(folder)
+    assert len(inspector.load(folder).extend(trace, max_tokens=5).steps) == 5
+    trained.model.layers[1].self_attn.v_proj.weight.data += 1e-3
+    trained.save_pretrained(folder)
+    model = inspector.load(folder)
+    for go_on in (lambda: model.extend(trace, max_tokens=5), lambda: model.branch(trace, 1, 7)):
+        with pytest.raises(InspectorError, match="have changed since this trace"):
+            go_on()
+    unmarked = replace(trace, model=replace(trace.model, fingerprint=None))
+    assert len(model.extend(unmarked, max_tokens=5).steps) == 5
+
+
+@pytest.mark.parametrize(("limit", "fits"), [("max", True), ("9223372036854771712", True), ("300000", False)])
+def test_a_containers_memory_limit_counts(tiny_folder, tmp_path, monkeypatch, limit, fits):
+    (tmp_path / "limit").write_text(limit + "\n")
+    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", (tmp_path / "absent", tmp_path / "limit"))
+    assert (memory.free_memory(torch.device("cpu")) > 0) == fits
+    with nullcontext() if fits else pytest.raises(InspectorError, match="will not fit in memory"):
+        inspector.load(tiny_folder, device="cpu")
 
 
 def test_no_layer_is_swapped_for_code_from_the_hub(tiny):

@@ -28,7 +28,7 @@ def test_a_real_trace_survives_saving(hello, tmp_path):
 def test_version_1_opens_whole():
     trace, stored = inspector.open_trace(SAMPLE), json.loads(SAMPLE.read_text())
     assert (trace.ending.reason, trace.ending.text) == ("stop_token", "Hello!")
-    assert trace_document(trace) == stored
+    assert trace_document(trace) == stored | {"model": stored["model"] | {"fingerprint": None}}
 
 
 def test_broken_bytes_and_infinite_scores_survive_as_strict_json():
