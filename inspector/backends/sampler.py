@@ -1,4 +1,4 @@
-"""From scores to a chosen token, through transformers' own processors and in `generate()`'s order."""
+"""From scores to a chosen token, with transformers' processors and in `generate()`'s order."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
