@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
+from uuid import uuid4
 
 import streamlit as st
 
@@ -125,19 +126,28 @@ def stop_sequences_input(key: str) -> list[str]:
 
 def max_tokens_input(key: str) -> int:
     """A box for an exact value above a slider for sweeping, moving together."""
-    slider = f"{key}_slider"
-    limit = int(st.number_input("■ max_tokens", 1, MOST_TOKENS, step=1, **kept(key)))
-    span = st.session_state[f"{key}_span"] = max(st.session_state.get(f"{key}_span", _SLIDER_SPAN), limit)
-    st.session_state[slider] = limit
-    st.slider(
-        "Slide max_tokens",
-        1,
-        span,
-        key=slider,
-        on_change=lambda: st.session_state.update({key: st.session_state[slider]}),
-        label_visibility="collapsed",
-    )
-    return limit
+    state = st.session_state
+    span = state[f"{key}_span"] = max(state.get(f"{key}_span", _SLIDER_SPAN), state[key])
+    st.number_input("■ max_tokens", 1, MOST_TOKENS, step=1, **_showing(key, "box"))
+    st.slider("Slide max_tokens", 1, span, label_visibility="collapsed", **_showing(key, "slider"))
+    return int(state[key])
+
+
+def _showing(key: str, part: str) -> dict[str, Any]:
+    """Arguments for one of several widgets that edit the same value.
+
+    One that falls behind is replaced, not set: a browser that has yet to hear would send its old value back as an edit.
+    """
+    state, current = st.session_state, f"{key}_{part}"
+    if current not in state or state.get(state[current]) != state[key]:
+        state[current] = f"{current}_{uuid4().hex}"
+    own = state[current]
+
+    def take_edit() -> None:
+        if state[current] == own:
+            state[key] = state[own]
+
+    return {"value": state[key], "key": own, "on_change": take_edit}
 
 
 @st.cache_data(ttl=30, show_spinner=False)

@@ -59,3 +59,29 @@ def test_a_pasted_novel_is_refused_and_the_last_trace_stays(page, dashboard):
         expect(page.get_by_role("alert")).to_contain_text(cause)
     expect_verdict(page, "after 24 tokens")
     expect(page.get_by_text("too long for a link")).to_be_attached()
+
+
+def test_a_limit_typed_just_before_run_outlasts_a_slow_connection(page, dashboard):
+    connections, late = [], []
+
+    def connect(browser_end):
+        connections.append((browser_end, browser_end.connect_to_server()))
+
+    page.route_web_socket("**/_stcore/stream", connect)
+    page.goto(dashboard)
+    expect(page.get_by_role("slider")).to_be_attached()
+    browser_end, server_end = connections[0]
+    server_end.on_message(lambda message: late.append(message))
+    set_number(page, "max_tokens", 5)
+    page.wait_for_timeout(1000)
+    button(page, "Run").click()  # the slider has not yet heard of the new limit
+    page.wait_for_timeout(1000)
+    for message in late:
+        browser_end.send(message)
+    server_end.on_message(lambda message: browser_end.send(message))
+    expect_verdict(page, "tokens")
+    assert "after 5 tokens" in page.locator(".st-key-verdict").text_content()
+    for limit in (4, 3):
+        page.get_by_role("slider").press("ArrowLeft")
+        expect_verdict(page, f"after {limit} tokens")
+    expect(page.get_by_role("spinbutton", name="max_tokens")).to_have_value("3")
