@@ -144,7 +144,7 @@ def _fastest(kernels: Sequence[Kernel], layers: list[Any]) -> Kernel | None:
     for place, kernel in enumerate(kernels):
         with suppress(AttributeError, RuntimeError):
             packed = [kernel(_weight_of(layer), None).apply for layer in layers]
-            packed[0](rows[0].expand(1, _TRIAL_ROWS, -1))
+            packed[0](rows[0].expand(1, _TRIAL_ROWS, -1))  # several rows may need an operator that is missing
             entrants[kernel], handicaps[kernel] = packed, _CLEAR_LEAD**place
     # Taking turns keeps a burst of other work on the machine from deciding the result.
     rounds = [{kernel: _seconds(it, rows) for kernel, it in entrants.items()} for _ in range(5)]

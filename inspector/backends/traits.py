@@ -13,7 +13,8 @@ _ROUNDING = 1e-3
 def allows_any_split(model: Any) -> bool:
     """Whether scores are the same however many tokens are fed at a time."""
     rope = str(getattr(model.config.get_text_config(decoder=True), "rope_parameters", ""))
-    if model.dtype is not torch.float32 or "dynamic" in rope or "longrope" in rope:  # these scale positions by length
+    # A short trial would miss these: 16 bits round differently in parts, and the two ropes scale positions by length.
+    if model.dtype is not torch.float32 or "dynamic" in rope or "longrope" in rope:
         return False
     whole, split = Decoder(model, [_TRIAL_PROMPT]), Decoder(model, [_TRIAL_PROMPT])
     expected = whole.feed([_TRIAL_PROMPT])

@@ -39,7 +39,8 @@ class Block(nn.Module):
 def test_packed_layers_compute_the_same_and_still_show_their_weights(monkeypatch, kernel, rows):
     monkeypatch.setattr(prepack, "_fastest", lambda *_: kernel)
     torch.manual_seed(0)
-    plain, inputs = Block().bfloat16().float(), torch.randn(*rows, 96)
+    saved_as = torch.bfloat16 if kernel is kernels.halved else torch.float32
+    plain, inputs = Block().to(saved_as).float(), torch.randn(*rows, 96)
     packed = copy.deepcopy(plain)
     prepack.prepack(packed, lambda: packed(inputs))
     assert [len(layer._siblings.sizes) for layer in packed.children()] == [2, 2, 1, 1]

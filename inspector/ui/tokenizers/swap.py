@@ -38,10 +38,8 @@ def _start() -> None:
 
     def work(job: Job) -> None:
         own, job.result = ModelChoice(local_name(weights)), []
-        for choice in (
-            own._replace(tokenizer=local_name(tokenizer)),
-            own,
-        ):  # the swap first, since it is the one that may be refused
+        swapped = own._replace(tokenizer=local_name(tokenizer))
+        for choice in (swapped, own):  # the swap first, since it is the one that may be refused
             with job.model(choice) as model:
                 job.result.insert(0, model.finish(model.start(prompt, max_tokens=_MAX_TOKENS), job.report))
 
