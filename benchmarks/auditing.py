@@ -9,9 +9,9 @@ from pathlib import Path
 
 import inspector
 from benchmarks.timing import Result, peak_memory, race
-from inspector.core.suggested import INSTRUCT
-from inspector.tokenizing.model_files import locate
+from inspector.storage.model_files import locate
 from inspector.tokenizing.vocabulary import Vocabulary
+from inspector.tutorial.small_models import INSTRUCT
 
 _ROWS = 100_000
 _AUDIT = "import sys, inspector; inspector.audit(sys.argv[1], sys.argv[2])"

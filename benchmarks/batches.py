@@ -9,8 +9,8 @@ from transformers import AutoTokenizer
 import inspector
 from benchmarks.models import plain_model
 from benchmarks.timing import Result, race
-from inspector.analysis.prompt_sets import BUILT_IN
-from inspector.core.suggested import INSTRUCT
+from inspector.storage.prompt_files import BUILT_IN
+from inspector.tutorial.small_models import INSTRUCT
 
 _LIMIT = 96
 _MIXED = [*BUILT_IN, *(f"Answer briefly. {prompt}" for prompt in BUILT_IN)]

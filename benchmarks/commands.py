@@ -11,8 +11,8 @@ from pathlib import Path
 import inspector
 from benchmarks.timing import Result, race
 from benchmarks.tracing import STORY
-from inspector.analysis.prompt_sets import BUILT_IN
-from inspector.core.suggested import GPT2, INSTRUCT
+from inspector.storage.prompt_files import BUILT_IN
+from inspector.tutorial.small_models import GPT2, INSTRUCT
 
 _TOKENIZER = f"from transformers import AutoTokenizer\ntokenizer = AutoTokenizer.from_pretrained({INSTRUCT!r})\n"
 _GENERATE = f"""{_TOKENIZER}import json, sys, torch, transformers

@@ -14,9 +14,9 @@ import inspector
 from benchmarks.models import plain_model
 from benchmarks.timing import Result
 from benchmarks.tracing import STORY
-from inspector.backends.decoder import bytes_per_token
-from inspector.backends.memory import release_freed_memory
-from inspector.core.suggested import INSTRUCT
+from inspector.backends.local.decoder import bytes_per_token
+from inspector.backends.local.memory import release_freed_memory
+from inspector.tutorial.small_models import INSTRUCT
 
 _TOKENS = 2_000
 

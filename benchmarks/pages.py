@@ -14,7 +14,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 import inspector
 from benchmarks.timing import Result, seconds
-from inspector.core.suggested import GPT2, INSTRUCT
+from inspector.tutorial.small_models import GPT2, INSTRUCT
 from inspector.ui.inspect.form import OVERRUN
 from tests.browser.driving import button, launch_chromium, open_trace, serving
 

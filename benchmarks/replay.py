@@ -10,7 +10,7 @@ import inspector
 from benchmarks.timing import Result, race, seconds
 from benchmarks.tracing import STORY
 from inspector import Trace
-from inspector.core.suggested import INSTRUCT
+from inspector.tutorial.small_models import INSTRUCT
 
 
 def run() -> Iterator[Result]:

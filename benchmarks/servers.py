@@ -8,7 +8,7 @@ from pathlib import Path
 import inspector
 from benchmarks.timing import Result, race
 from benchmarks.tracing import STORY
-from inspector.core.suggested import INSTRUCT, LARGER
+from inspector.tutorial.small_models import INSTRUCT, LARGER
 from tests.engines.llama_server import complete, find_llama_server, serving_gguf, write_gguf
 
 _TOKENS = 96

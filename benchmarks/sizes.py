@@ -10,11 +10,11 @@ from pathlib import Path
 import inspector
 from benchmarks.timing import Result, race
 from inspector import Trace
-from inspector.analysis.prompt_sets import parse_prompts
-from inspector.core.settings import Brakes
-from inspector.core.suggested import GPT2
-from inspector.core.trace_file import parse_trace, trace_json
-from inspector.views.export import trace_html
+from inspector.render.html_export import trace_html
+from inspector.storage.prompt_files import parse_prompts
+from inspector.storage.result_file import parse_trace, trace_json
+from inspector.trace.settings import Brakes
+from inspector.tutorial.small_models import GPT2
 
 
 def run() -> Iterator[Result]:

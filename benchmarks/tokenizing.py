@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import inspector
 from benchmarks.timing import Result, race
-from inspector.core.suggested import FLAN, GPT2, INSTRUCT
-from inspector.tokenizing.model_files import locate
+from inspector.storage.model_files import locate
 from inspector.tokenizing.vocabulary import Vocabulary
+from inspector.tutorial.small_models import FLAN, GPT2, INSTRUCT
 
 
 def run() -> Iterator[Result]:

@@ -8,7 +8,7 @@ import torch
 import inspector
 from benchmarks.models import plain_model
 from benchmarks.timing import Result, race
-from inspector.core.suggested import FLAN, GPT2, INSTRUCT, LARGER
+from inspector.tutorial.small_models import FLAN, GPT2, INSTRUCT, LARGER
 
 STORY = "Write a story about a lighthouse keeper who finds a map."
 

@@ -10,29 +10,29 @@ Importing this package loads neither torch nor streamlit.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from inspector.analysis.diagnosis import diagnose
-from inspector.analysis.engine_report import compare_engines
-from inspector.analysis.finding import Finding
-from inspector.analysis.prompt_sets import read_prompts
+from inspector.analysis.compare_engines import compare_engines
+from inspector.analysis.engine_settings import settings_for
 from inspector.analysis.readiness import readiness
-from inspector.analysis.snippets import settings_for
 from inspector.analysis.sweep import sweep
-from inspector.core.ending import Ending
-from inspector.core.errors import InspectorError
-from inspector.core.rules import Reason
-from inspector.core.steps import Step
-from inspector.core.trace import Trace
-from inspector.core.trace_file import open_trace
-from inspector.core.verdict import verdict
+from inspector.common.errors import InspectorError
+from inspector.findings.finding import Finding
+from inspector.findings.trace import diagnose
+from inspector.storage.prompt_files import read_prompts
+from inspector.storage.result_file import open_trace
+from inspector.trace.matcher import Ending
+from inspector.trace.steps import Step
+from inspector.trace.stop_rule import Reason
+from inspector.trace.trace import Trace
+from inspector.trace.verdict import verdict
 
 if TYPE_CHECKING:
-    from inspector.analysis.auditing.audit import audit
-    from inspector.analysis.tokenizers.comparison import compare_tokenizers
-    from inspector.checks import check
-    from inspector.comparing import compare
-    from inspector.model import Model, load
-    from inspector.saved_runs import SavedRuns
-    from inspector.views.export import export_html
+    from inspector.analysis.compare_tokenizers import compare_tokenizers
+    from inspector.api.audit import audit
+    from inspector.api.check import check
+    from inspector.api.compare import compare
+    from inspector.api.model import Model, load
+    from inspector.render.html_export import export_html
+    from inspector.storage.run_database import SavedRuns
 
 __all__ = [
     "Ending",
@@ -60,14 +60,14 @@ __all__ = [
 ]
 
 _IMPORTED_ON_USE = {
-    "Model": "inspector.model",
-    "load": "inspector.model",
-    "SavedRuns": "inspector.saved_runs",
-    "export_html": "inspector.views.export",
-    "check": "inspector.checks",
-    "audit": "inspector.analysis.auditing.audit",
-    "compare": "inspector.comparing",
-    "compare_tokenizers": "inspector.analysis.tokenizers.comparison",
+    "Model": "inspector.api.model",
+    "load": "inspector.api.model",
+    "SavedRuns": "inspector.storage.run_database",
+    "export_html": "inspector.render.html_export",
+    "check": "inspector.api.check",
+    "audit": "inspector.api.audit",
+    "compare": "inspector.api.compare",
+    "compare_tokenizers": "inspector.analysis.compare_tokenizers",
 }
 
 

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from inspector.core.network import network
+from inspector.common.network import network
 from inspector.ui import links, model_check, shell
 from inspector.ui.jobs import outcome
 from inspector.ui.pickers import kept, model_picker

@@ -1,12 +1,12 @@
 import streamlit as st
 
-from inspector.core.network import network
+from inspector.common.network import network
 from inspector.ui import links, shell
+from inspector.ui.batch_jobs import has_own_prompts, prompt_set_input
 from inspector.ui.compare import inputs, prompt_set, single
 from inspector.ui.jobs import follow
-from inspector.ui.markup import reporting
 from inspector.ui.pickers import kept
-from inspector.ui.surveys import has_own_prompts, prompt_set_input
+from inspector.ui.text_elements import reporting
 
 shell.enter(__file__)
 link = inputs.link()

@@ -1,7 +1,8 @@
 import streamlit as st
 
-from inspector.ui import saved, shell
-from inspector.ui.markup import reporting
+from inspector.ui import saved_list as saved
+from inspector.ui import shell
+from inspector.ui.text_elements import reporting
 
 shell.enter(__file__)
 saved.LINK.follow()

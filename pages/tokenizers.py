@@ -1,8 +1,8 @@
 import streamlit as st
 
 from inspector.ui import shell
-from inspector.ui.markup import reporting
 from inspector.ui.resources import model_pool
+from inspector.ui.text_elements import reporting
 from inspector.ui.tokenizers import inputs
 
 shell.enter(__file__)
@@ -19,7 +19,8 @@ with reporting():
 
     with st.spinner("Starting the tokenizers"):
         model_pool()
-        from inspector.ui.tokenizers import builder, comparison, details, swap
+        from inspector.ui.tokenizers import builder, details, swap
+        from inspector.ui.tokenizers import cut_points as comparison
 
     cuts = []
     with st.container():

@@ -1,7 +1,7 @@
 import streamlit as st
 
 from inspector.ui import shell
-from inspector.ui.markup import reporting
+from inspector.ui.text_elements import reporting
 from inspector.ui.tour import player
 
 shell.enter(__file__)

@@ -47,7 +47,7 @@ def tiny(load, tiny_folder):
 @pytest.fixture
 def forward_passes(monkeypatch):
     """The number of tokens fed in each call to any model."""
-    from inspector.backends.decoder import Decoder
+    from inspector.backends.local.decoder import Decoder
 
     fed, feed = [], Decoder.feed
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from hypothesis import strategies as st
 
-from inspector.core.model_info import ModelInfo
-from inspector.core.settings import Brakes, Sampling
-from inspector.core.steps import Step
-from inspector.core.tokens import Token
-from inspector.core.trace import Prompt, Trace
+from inspector.trace.model_info import ModelInfo
+from inspector.trace.settings import Brakes, Sampling
+from inspector.trace.steps import Step
+from inspector.trace.tokens import Token
+from inspector.trace.trace import Prompt, Trace
 
 INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BASE = "HuggingFaceTB/SmolLM2-135M"

@@ -13,12 +13,12 @@ from typing import Any, Literal
 
 from inspector.analysis import intervals
 from inspector.analysis.intervals import CONFIDENCE, Estimate
-from inspector.analysis.patterns import STOPPED
-from inspector.analysis.survey import Survey
-from inspector.core.ending import Ending
-from inspector.core.errors import check_number
-from inspector.core.trace import Trace
-from inspector.core.wording import count
+from inspector.common.errors import check_number
+from inspector.common.wording import count
+from inspector.trace.batch import Survey
+from inspector.trace.matcher import Ending
+from inspector.trace.patterns import STOPPED
+from inspector.trace.trace import Trace
 
 SHARES = (0.9, 0.95, 0.99)
 MOST_SAMPLES = 5_000

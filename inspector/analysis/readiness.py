@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from inspector.core.trace import Trace
-from inspector.core.wording import percent, quote, tail, whole
+from inspector.common.wording import percent, quote, tail, whole
+from inspector.trace.trace import Trace
 
 
 @dataclass(frozen=True)

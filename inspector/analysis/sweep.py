@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from inspector.core.ending import Ending
-from inspector.core.rules import Reason
-from inspector.core.settings import MOST_TOKENS
-from inspector.core.trace import Trace
-from inspector.core.wording import count, quote
+from inspector.common.wording import count, quote
+from inspector.trace.matcher import Ending
+from inspector.trace.settings import MOST_TOKENS
+from inspector.trace.stop_rule import Reason
+from inspector.trace.trace import Trace
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,11 +3,11 @@
 from collections.abc import Generator, Sequence
 from typing import Protocol
 
-from inspector.core.model_info import ModelInfo
-from inspector.core.recording import Recording
-from inspector.core.settings import Sampling
-from inspector.core.tokens import Token
-from inspector.core.trace import Prompt
+from inspector.trace.model_info import ModelInfo
+from inspector.trace.recording import Recording
+from inspector.trace.settings import Sampling
+from inspector.trace.tokens import Token
+from inspector.trace.trace import Prompt
 
 
 class Backend(Protocol):

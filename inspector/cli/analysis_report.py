@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from rich.padding import Padding
 from rich.text import Text
 
-from inspector.analysis.engine_report import ASSUMPTION, EngineResult
-from inspector.analysis.finding import Finding
-from inspector.analysis.snippets import Snippet
+from inspector.analysis.compare_engines import ASSUMPTION, EngineResult
+from inspector.analysis.engine_settings import Snippet
 from inspector.analysis.sweep import SweepRow
 from inspector.cli.terminal import output, plain_table
-from inspector.core.style import STYLES
-from inspector.core.wording import inert, one_line, tail
+from inspector.common.wording import inert, one_line, tail
+from inspector.findings.finding import Finding
+from inspector.render.ending_styles import STYLES
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "dim"}
 

@@ -8,13 +8,13 @@ from rich.text import Text
 from typer import Argument, Exit, Option
 
 import inspector
-from inspector.analysis.finding import Finding
 from inspector.cli import options as opt
 from inspector.cli.analysis_report import print_findings
 from inspector.cli.terminal import output, plain_table, print_json, progress_line
-from inspector.core.errors import InspectorError
-from inspector.core.files import write_whole
-from inspector.core.wording import inert, one_line
+from inspector.common.errors import InspectorError
+from inspector.common.wording import inert, one_line
+from inspector.findings.finding import Finding
+from inspector.storage.files import write_whole
 
 FOUND_AN_ERROR = 1
 _LISTED_BAD_ROWS = 20

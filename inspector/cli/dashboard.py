@@ -7,11 +7,11 @@ import typer
 from typer import Option
 
 from inspector.cli.terminal import progress_line
-from inspector.core.errors import InspectorError
-from inspector.core.model_choice import server_address
-from inspector.core.suggested import TOUR_MODELS
+from inspector.common.errors import InspectorError
 from inspector.hosting import sharing
 from inspector.hosting.exposure import is_loopback
+from inspector.trace.model_choice import server_address
+from inspector.tutorial.small_models import TOUR_MODELS
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -43,7 +43,7 @@ def dashboard(
     elif models or max_tokens is not None or max_samples is not None:
         raise InspectorError("--model, --server and the caps say what visitors may use, so they need --share.")
     if warm:
-        from inspector.ui.tour.runs import warm_up
+        from inspector.tutorial.tour_runs import warm_up
 
         with progress_line() as progress:
             warm_up(progress)

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from inspector.cli import checks, dashboard, runs, surveys, tokenize, tracing
 from inspector.cli.terminal import errors
-from inspector.core.errors import InspectorError
-from inspector.core.wording import inert
+from inspector.common.errors import InspectorError
+from inspector.common.wording import inert
 
 BAD_INPUT = 2
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000

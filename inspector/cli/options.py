@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from inspector.core.errors import InspectorError
-from inspector.core.files import parse_json, read_bounded
-from inspector.core.settings import Sampling
-from inspector.core.wording import typed_token, unescape
+from inspector.common.errors import InspectorError
+from inspector.common.wording import typed_token, unescape
+from inspector.storage.files import parse_json, read_bounded
+from inspector.trace.settings import Sampling
 
 _LARGEST_MESSAGES_FILE = 16 * 2**20
 

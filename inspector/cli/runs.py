@@ -8,10 +8,10 @@ from typer import Option
 
 from inspector.cli import options as opt
 from inspector.cli.terminal import output, plain_table, print_json
-from inspector.core.trace import Trace
-from inspector.core.trace_file import open_trace
-from inspector.core.wording import one_line
-from inspector.saved_runs import SavedRuns
+from inspector.common.wording import one_line
+from inspector.storage.result_file import open_trace
+from inspector.storage.run_database import SavedRuns
+from inspector.trace.trace import Trace
 
 
 def runs(

@@ -9,18 +9,18 @@ from rich.text import Text
 from typer import Argument, Option
 
 import inspector
-from inspector.analysis.comparison import Behaviour, comparison_csv, comparison_document, figures, summary
+from inspector.analysis.compare_models import Behaviour, comparison_csv, comparison_document, figures, summary
 from inspector.analysis.forecast import SHARES, Forecast
-from inspector.analysis.prompt_sets import BUILT_IN, read_prompts
 from inspector.analysis.readiness import readiness
 from inspector.cli import options as opt
 from inspector.cli.terminal import output, plain_table, print_json, progress_line
-from inspector.core.errors import InspectorError
-from inspector.core.files import write_whole
-from inspector.core.settings import DEFAULT_MAX_TOKENS, Brakes
-from inspector.core.style import STYLES
-from inspector.core.verdict import verdict
-from inspector.core.wording import inert, one_line, quote
+from inspector.common.errors import InspectorError
+from inspector.common.wording import inert, one_line, quote
+from inspector.render.ending_styles import STYLES
+from inspector.storage.files import write_whole
+from inspector.storage.prompt_files import BUILT_IN, read_prompts
+from inspector.trace.settings import DEFAULT_MAX_TOKENS, Brakes
+from inspector.trace.verdict import verdict
 
 _CURVE_ROWS, _BAR_WIDTH = 12, 30
 Prompts = Annotated[Path | None, Option(help="A TXT, CSV, JSON or JSONL file of prompts.")]

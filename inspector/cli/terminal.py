@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from inspector.core.progress import Progress
-from inspector.core.wording import one_line
+from inspector.common.progress import Progress
+from inspector.common.wording import one_line
 
 output = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True)

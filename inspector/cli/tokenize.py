@@ -9,9 +9,9 @@ from typer import Argument, Option
 import inspector
 from inspector.cli import options as opt
 from inspector.cli.terminal import output, plain_table, print_json, progress_line
-from inspector.core.settings import DEFAULT_MAX_TOKENS
-from inspector.core.style import STYLES
-from inspector.core.wording import inert, one_line, tail, unescape
+from inspector.common.wording import inert, one_line, tail, unescape
+from inspector.render.ending_styles import STYLES
+from inspector.trace.settings import DEFAULT_MAX_TOKENS
 
 
 def tokenize(
@@ -23,7 +23,7 @@ def tokenize(
     json: opt.Json = False,
 ) -> None:
     """Show where the same brakes end the same text under several tokenizers."""
-    from inspector.analysis.tokenizers.comparison import CAVEAT, summary
+    from inspector.analysis.compare_tokenizers import CAVEAT, summary
 
     limit = DEFAULT_MAX_TOKENS if max_tokens is None else max_tokens
     with progress_line() as progress:

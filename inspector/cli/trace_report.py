@@ -6,11 +6,11 @@ from rich.table import Table
 from rich.text import Text
 
 from inspector.cli.terminal import output, plain_table
-from inspector.core.ending import Ending
-from inspector.core.style import STYLES
-from inspector.core.trace import Trace
-from inspector.core.verdict import ServerVerdict, finish_line, verdict
-from inspector.core.wording import inert, one_line, percent, quote
+from inspector.common.wording import inert, one_line, percent, quote
+from inspector.render.ending_styles import STYLES
+from inspector.trace.matcher import Ending
+from inspector.trace.trace import Trace
+from inspector.trace.verdict import ServerVerdict, finish_line, verdict
 
 _FIRST_STEPS, _STEPS_BEFORE_END, _STEPS_AFTER_END = 3, 6, 3
 

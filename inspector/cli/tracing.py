@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -11,17 +12,17 @@ from inspector.cli import options as opt
 from inspector.cli.runs import open_run
 from inspector.cli.terminal import progress_line
 from inspector.cli.view import View
-from inspector.core.errors import InspectorError, keeping
-from inspector.core.files import parse_json
-from inspector.core.model_choice import ModelChoice
-from inspector.core.progress import Progress
-from inspector.core.recording import Recording
-from inspector.core.rules import Reason
-from inspector.core.trace import Trace
-from inspector.core.wording import typed_token
+from inspector.common.errors import InspectorError, keeping
+from inspector.common.progress import Progress
+from inspector.common.wording import typed_token
+from inspector.storage.files import parse_json
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.recording import Recording
+from inspector.trace.stop_rule import Reason
+from inspector.trace.trace import Trace
 
 if TYPE_CHECKING:
-    from inspector.model import Model
+    from inspector.api.model import Model
 
 
 def trace(
@@ -149,7 +150,7 @@ def branch(
 def _go_on(saved: Trace, device: str | None, start: Callable[["Model"], Recording]) -> Trace:
     saved.model.check_local("go on from a recorded step")
     with progress_line() as progress:
-        model = inspector.load(**saved.model.choice._replace(device=device)._asdict(), progress=progress)
+        model = inspector.load(**asdict(replace(saved.model.choice, device=device)), progress=progress)
         return _generate(model, start(model), progress)
 
 

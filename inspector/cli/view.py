@@ -6,19 +6,19 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from inspector.analysis.diagnosis import diagnose
-from inspector.analysis.engine_report import compare_engines
-from inspector.analysis.snippets import check_target, settings_for
+from inspector.analysis.compare_engines import compare_engines
+from inspector.analysis.engine_settings import check_target, settings_for
 from inspector.analysis.sweep import sweep
 from inspector.cli.analysis_report import print_engines, print_findings, print_snippet, print_sweep
 from inspector.cli.terminal import errors, print_json
 from inspector.cli.trace_report import print_server_verdict, print_trace
-from inspector.core.engines import rule_of
-from inspector.core.errors import InspectorError
-from inspector.core.trace import Trace
-from inspector.core.trace_file import trace_document
-from inspector.core.verdict import ServerVerdict, verdict
-from inspector.saved_runs import SavedRuns
+from inspector.common.errors import InspectorError
+from inspector.findings.trace import diagnose
+from inspector.storage.result_file import trace_document
+from inspector.storage.run_database import SavedRuns
+from inspector.trace.engines import rule_of
+from inspector.trace.trace import Trace
+from inspector.trace.verdict import ServerVerdict, verdict
 
 
 @dataclass(frozen=True)

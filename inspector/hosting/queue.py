@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from inspector.core.progress import Progress
+from inspector.common.progress import Progress
 
 
 class Queue:

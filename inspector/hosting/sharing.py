@@ -6,11 +6,11 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from inspector.core.errors import InspectorError, check_whole
-from inspector.core.model_choice import ModelChoice
-from inspector.core.settings import MOST_TOKENS, Caps
-from inspector.core.suggested import TOUR_MODELS
-from inspector.core.wording import listed, quote
+from inspector.common.errors import InspectorError, check_whole
+from inspector.common.wording import listed, quote
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.settings import MOST_TOKENS, Caps
+from inspector.tutorial.small_models import TOUR_MODELS
 
 SECRET_VARIABLE, MODELS_VARIABLE = "STOP_INSPECTOR_SECRET", "STOP_INSPECTOR_MODELS"
 _SHORTEST_SECRET = 16
@@ -45,7 +45,7 @@ class Terms:
     def allows(self, choice: ModelChoice) -> bool:
         """A server that is listed without a model's name is allowed with any."""
         plain = ModelChoice(choice.name, server=choice.server)
-        return plain in self.models or bool(choice.server and plain._replace(name="") in self.models)
+        return plain in self.models or bool(choice.server and replace(plain, name="") in self.models)
 
     def check(self, choice: ModelChoice) -> None:
         for wanted in [choice, *([ModelChoice(choice.tokenizer)] if choice.tokenizer is not None else [])]:

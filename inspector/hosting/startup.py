@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import streamlit as st
 from streamlit import config, net_util
 
-from inspector.core.wording import listed
+from inspector.common.wording import listed
 from inspector.hosting import sharing
 from inspector.hosting.exposure import listens_beyond_loopback, reachable_hosts
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from inspector.core.model_info import WELL_KNOWN_STOPS, Source
-from inspector.core.settings import several
+from inspector.trace.model_info import WELL_KNOWN_STOPS, Source
+from inspector.trace.settings import several
 
 Settings = dict[str, Any]
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
-from inspector.core.model_info import WELL_KNOWN_STOPS
-from inspector.core.trace import Message
+from inspector.trace.model_info import WELL_KNOWN_STOPS
+from inspector.trace.trace import Message
 
 if TYPE_CHECKING:  # a server's template needs no transformers
     from inspector.tokenizing.vocabulary import Vocabulary

@@ -10,9 +10,9 @@ from typing import Any
 from transformers import AutoTokenizer
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
-from inspector.core.errors import InspectorError, check_whole, gist, not_a_token
-from inspector.core.tokens import REPLACEMENT, Token
-from inspector.tokenizing.model_files import ModelFiles
+from inspector.common.errors import InspectorError, check_whole, gist, not_a_token
+from inspector.storage.model_files import ModelFiles
+from inspector.trace.tokens import REPLACEMENT, Token
 
 _BYTE_OF_CHARACTER = {character: byte for byte, character in bytes_to_unicode().items()}
 _FALLBACK = re.compile(r"<0x([0-9A-Fa-f]{2})>")

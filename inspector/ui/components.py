@@ -6,9 +6,9 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from inspector.views.cells import Cell, cell_rows
-from inspector.views.figures import PLOT_MARGINS, Figure
-from inspector.views.markup import asset
+from inspector.render.figures import PLOT_MARGINS, Figure
+from inspector.render.ribbon_cells import Cell, cell_rows
+from inspector.render.safe_html import asset
 
 _HAS_PLOTLY = "has_plotly"
 

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from inspector.core.errors import InspectorError, gist
-from inspector.core.model_choice import ModelChoice
-from inspector.core.network import NeedsNetworkError
-from inspector.ui.markup import alert, note
+from inspector.common.errors import InspectorError, gist
+from inspector.common.network import NeedsNetworkError
+from inspector.trace.model_choice import ModelChoice
 from inspector.ui.resources import shared_model
+from inspector.ui.text_elements import alert, note
 
 if TYPE_CHECKING:
-    from inspector.model import Model
+    from inspector.api.model import Model
 
 POLL_SECONDS = 0.25
 _PATIENCE_SECONDS = 5  # for a browser to reconnect

@@ -9,11 +9,11 @@ from urllib.parse import urlencode
 import streamlit as st
 from pydantic import Field, TypeAdapter, ValidationError
 
-from inspector.core.errors import InspectorError
-from inspector.core.model_choice import ModelChoice
-from inspector.core.network import network
-from inspector.core.wording import listed
-from inspector.ui.markup import note
+from inspector.common.errors import InspectorError
+from inspector.common.network import network
+from inspector.common.wording import listed
+from inspector.trace.model_choice import ModelChoice
+from inspector.ui.text_elements import note
 
 RUN = "run"
 """Present when the view had a result, which is then made again from what is on disk."""

@@ -4,18 +4,18 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from inspector.core.model_choice import ModelChoice
-from inspector.core.suggested import INSTRUCT
+from inspector.render.safe_html import safe
+from inspector.trace.model_choice import ModelChoice
+from inspector.tutorial.small_models import INSTRUCT
 from inspector.ui import links
-from inspector.ui.findings import finding_cards, outcome_headline
+from inspector.ui.finding_cards import finding_cards, outcome_headline
 from inspector.ui.jobs import Job, start_job
-from inspector.ui.markup import note, table
 from inspector.ui.pickers import DOWNLOAD, offered
 from inspector.ui.resources import local_name, model_pool
-from inspector.views.markup import safe
+from inspector.ui.text_elements import note, table
 
 if TYPE_CHECKING:
-    from inspector.analysis.checking.report import ModelCheck
+    from inspector.analysis.check_model import ModelCheck
 
 JOB = "check_job"
 _MARKS = {True: "<strong>✓ yes</strong>", False: "no", None: '<span title="The file is missing">–</span>'}
@@ -30,8 +30,8 @@ def start(name: str, weights: bool) -> None:
     def work(job: Job) -> None:
         own_name = local_name(name)
         model_pool()
-        from inspector.analysis.checking.report import check_files
-        from inspector.analysis.checking.weights import with_weights
+        from inspector.analysis.check_model import check_files
+        from inspector.analysis.check_weights import with_weights
 
         job.result = files = check_files(own_name, progress=job.report)
         if weights:

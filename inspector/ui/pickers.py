@@ -7,12 +7,12 @@ from uuid import uuid4
 
 import streamlit as st
 
-from inspector.core.model_choice import ModelChoice
-from inspector.core.settings import MOST_STOPS, MOST_TOKENS, SAMPLING_RANGES, Sampling
-from inspector.core.suggested import SUGGESTED_MODELS
-from inspector.core.wording import unescape
+from inspector.common.wording import unescape
 from inspector.hosting import sharing
-from inspector.tokenizing.model_files import models_on_disk
+from inspector.storage.model_files import models_on_disk
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.settings import MOST_STOPS, MOST_TOKENS, SAMPLING_RANGES, Sampling
+from inspector.tutorial.small_models import SUGGESTED_MODELS
 from inspector.ui import links
 
 DOWNLOAD: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}

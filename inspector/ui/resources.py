@@ -4,23 +4,24 @@ import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from inspector.core.errors import InspectorError
-from inspector.core.model_choice import ModelChoice
-from inspector.core.progress import Progress
+from inspector.common.errors import InspectorError
+from inspector.common.progress import Progress
 from inspector.hosting import sharing
 from inspector.hosting.gate import VISITOR_COOKIE
 from inspector.hosting.queue import Queue
-from inspector.saved_runs import SavedRuns
-from inspector.tokenizing.model_files import last_changed, locate
+from inspector.storage.model_files import last_changed, locate
+from inspector.storage.run_database import SavedRuns
+from inspector.trace.model_choice import ModelChoice
 
 if TYPE_CHECKING:
-    from inspector.backends.pool import Pool
-    from inspector.model import Model
+    from inspector.api.model import Model
+    from inspector.backends.local.model_pool import Pool
     from inspector.tokenizing.vocabulary import Vocabulary
 
 QUEUE = Queue(places=2)  # so that one long forecast does not hold everyone up
@@ -64,10 +65,10 @@ def shared_model(choice: ModelChoice, progress: Progress) -> Iterator["Model"]:
     """The one copy of a model, loaded if need be, once it is this caller's turn."""
     sharing.permitted(choice)
     caps = terms.caps if (terms := sharing.terms()) else None
-    from inspector.model import Model, load
+    from inspector.api.model import Model, load
 
     if choice.server:
-        yield Model(load(**choice._asdict(), progress=progress).backend, caps)
+        yield Model(load(**asdict(choice), progress=progress).backend, caps)
         return
     with QUEUE.turn(progress), model_pool().use(choice, progress) as backend:
         yield Model(backend, caps)
@@ -79,7 +80,7 @@ def saved_runs() -> SavedRuns:
 
 @cache
 def _pool() -> "Pool":
-    from inspector.backends.pool import Pool
+    from inspector.backends.local.model_pool import Pool
 
     gc.freeze()  # these libraries never become garbage, and searching them would stall a rerun now and then
     return Pool()

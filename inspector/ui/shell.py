@@ -5,11 +5,11 @@ from pathlib import Path
 
 import streamlit as st
 
-from inspector.core.trace import Trace
 from inspector.hosting.startup import is_unguarded
+from inspector.render.safe_html import style_sheet
+from inspector.trace.trace import Trace
 from inspector.ui import links
 from inspector.ui.resources import import_ahead
-from inspector.views.markup import style_sheet
 
 _HOME = "home"
 _PAGES = {

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from inspector.analysis.finding import Finding
-from inspector.core.trace import Trace
-from inspector.core.verdict import verdict
+from inspector.findings.finding import Finding
+from inspector.render.ribbon_cells import trace_cells
+from inspector.render.safe_html import icon, safe
+from inspector.trace.trace import Trace
+from inspector.trace.verdict import verdict
 from inspector.ui import shell
 from inspector.ui.components import ribbon
-from inspector.ui.findings import worst_finding
-from inspector.views.cells import trace_cells
-from inspector.views.markup import icon, safe
+from inspector.ui.finding_cards import worst_finding
 
 
 def trace_card(

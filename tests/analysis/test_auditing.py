@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import inspector
 from inspector import InspectorError
-from inspector.analysis.auditing.reading import DataFile
-from inspector.tokenizing.model_files import locate
+from inspector.storage.dataset_files import DataFile
+from inspector.storage.model_files import locate
 from inspector.tokenizing.vocabulary import Vocabulary
 from tests.helpers import GPT2, INSTRUCT, SHARED, damaged
 

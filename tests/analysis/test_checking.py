@@ -7,7 +7,7 @@ from transformers import AutoTokenizer
 
 import inspector
 from inspector import InspectorError
-from inspector.tokenizing.model_files import locate
+from inspector.storage.model_files import locate
 from tests.engines.llama_server import finish
 from tests.helpers import BASE, FLAN, GPT2, INSTRUCT, SHARED, generated_ids, reference_model, sentencepiece_tokenizer
 

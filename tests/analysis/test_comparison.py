@@ -5,9 +5,9 @@ import pytest
 
 import inspector
 from inspector.analysis import intervals
-from inspector.analysis.comparison import behaviour, comparison_csv, comparison_document
-from inspector.analysis.survey import Survey
-from inspector.core.recording import Recording
+from inspector.analysis.compare_models import behaviour, comparison_csv, comparison_document
+from inspector.trace.batch import Survey
+from inspector.trace.recording import Recording
 from tests.helpers import EOS, TURN_END, scripted
 
 RUNS = [["a", "b", EOS], [EOS], ["la"] * 20, ["=x", TURN_END, "y", "z", EOS]]

@@ -5,10 +5,10 @@ from transformers import AutoTokenizer
 
 import inspector
 from inspector import InspectorError
-from inspector.analysis.tokenizers.comparison import summary
-from inspector.analysis.tokenizers.encoding import Encoding
-from inspector.analysis.tokenizers.stops import special_tokens, spelling_status, stop_facts
-from inspector.tokenizing.model_files import locate
+from inspector.analysis.compare_tokenizers import summary
+from inspector.analysis.stop_tokenization import special_tokens, spelling_status, stop_facts
+from inspector.storage.model_files import locate
+from inspector.tokenizing.encoded_text import Encoding
 from inspector.tokenizing.vocabulary import Vocabulary
 from tests.helpers import BASE, FLAN, GPT2, INSTRUCT, SHARED, sentencepiece_tokenizer
 

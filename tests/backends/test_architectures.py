@@ -4,7 +4,9 @@ import pytest
 import torch
 
 import inspector
-from inspector.backends import kernels, local, prepack
+from inspector.backends.local import local_backend as local
+from inspector.backends.local.speedups import matmul_kernels as kernels
+from inspector.backends.local.speedups import packed_weights as prepack
 from tests.helpers import generated_ids, ids_of, reference_model, save_tiny_model
 
 pytestmark = pytest.mark.slow

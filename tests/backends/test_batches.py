@@ -3,7 +3,8 @@ import torch
 
 import inspector
 from inspector import InspectorError
-from inspector.backends import batching, local
+from inspector.backends.local import batching
+from inspector.backends.local import local_backend as local
 from tests.helpers import BASE, FLAN, GPT2, INSTRUCT, generated_ids, ids_of, reference_model, save_tiny_model
 
 UNEVEN = ["Hi", "Name two colours.", "The river rose in the night. " * 7 + "What happened next?", "Hi"]

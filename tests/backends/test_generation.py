@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import inspector
 from inspector import InspectorError
-from inspector.backends.sampler import _draw
+from inspector.backends.local.sampler import _draw
 from tests.helpers import generated_ids, ids_of, reference_model, save_tiny_model
 
 

@@ -10,11 +10,11 @@ import torch
 
 import inspector
 from inspector import InspectorError
-from inspector.backends import memory
-from inspector.backends.memory import BUDGET_VARIABLE
-from inspector.backends.pool import Pool
-from inspector.core.model_choice import ModelChoice
-from inspector.core.progress import silent
+from inspector.backends.local import memory
+from inspector.backends.local.memory import BUDGET_VARIABLE
+from inspector.backends.local.model_pool import Pool
+from inspector.common.progress import silent
+from inspector.trace.model_choice import ModelChoice
 from tests.helpers import generated_ids, ids_of, reference_model, sentencepiece_tokenizer
 
 

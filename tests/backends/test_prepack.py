@@ -9,8 +9,9 @@ from transformers.models.olmo2.modeling_olmo2 import Olmo2RMSNorm
 from transformers.models.t5.modeling_t5 import T5LayerNorm
 from transformers.pytorch_utils import Conv1D
 
-from inspector.backends import kernels, prepack
-from inspector.backends.shortcuts import take_shortcuts
+from inspector.backends.local.speedups import matmul_kernels as kernels
+from inspector.backends.local.speedups import packed_weights as prepack
+from inspector.backends.local.speedups.fused_layers import take_shortcuts
 
 needs_kernels = pytest.mark.skipif("fbgemm" not in torch.backends.quantized.supported_engines, reason="not x86")
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 import inspector
 from inspector import InspectorError
-from inspector.backends.server.backend import MOST_REQUESTS
-from inspector.core.model_choice import ModelChoice
-from inspector.core.trace_file import parse_trace, trace_csv, trace_json
-from inspector.views.export import trace_html
+from inspector.backends.server.server_backend import MOST_REQUESTS
+from inspector.render.html_export import trace_html
+from inspector.storage.result_file import parse_trace, trace_csv, trace_json
+from inspector.trace.model_choice import ModelChoice
 from tests.fake_server import DROP, HANG, FakeServer, chunk, scored, usage, words
 
 STOP = chunk("", finish="stop")

@@ -3,8 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from inspector.core.suggested import SUGGESTED_MODELS
-from inspector.tokenizing.model_files import locate
+from inspector.storage.model_files import locate
+from inspector.tutorial.small_models import SUGGESTED_MODELS
 from tests.browser.driving import launch_chromium, serving
 
 expect.set_options(timeout=90_000)

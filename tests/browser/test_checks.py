@@ -4,7 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from inspector.tokenizing.model_files import locate
+from inspector.storage.model_files import locate
 from tests.browser.driving import button, choose, download, set_number
 from tests.helpers import INSTRUCT
 

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import inspector
-from inspector.core.steps import Alternative, StopScore
+from inspector.trace.steps import Alternative, StopScore
 from tests.browser.driving import button, choose, download, expect_verdict, open_trace, run_hello, serving, set_number
 from tests.helpers import BASE, EOS, ROOT, scripted
 

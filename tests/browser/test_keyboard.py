@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from inspector.analysis.tokenizers.examples import TEXTS
+from inspector.tutorial.example_texts import TEXTS
 from tests.browser.driving import button, expect_verdict
 from tests.helpers import INSTRUCT
 

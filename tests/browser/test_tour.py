@@ -1,9 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from inspector.core.progress import silent
-from inspector.core.suggested import TOUR_MODELS
-from inspector.tokenizing.model_files import locate
+from inspector.common.progress import silent
+from inspector.storage.model_files import locate
+from inspector.tutorial.small_models import TOUR_MODELS
 from tests.browser.driving import PROGRAM, button, expect_verdict, serving
 
 pytestmark = pytest.mark.slow

@@ -6,9 +6,9 @@ import pytest
 from transformers import AutoTokenizer, DataCollatorForLanguageModeling
 
 import inspector
-from inspector.analysis.auditing.reading import DataFile
-from inspector.lesson import Lesson
+from inspector.storage.dataset_files import DataFile
 from inspector.tokenizing.vocabulary import Vocabulary
+from inspector.tutorial.eos_lesson import Lesson
 from tests.helpers import INSTRUCT, reference_model, sentencepiece_tokenizer
 
 pytestmark = pytest.mark.slow

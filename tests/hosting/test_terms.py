@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from inspector import InspectorError, Model
-from inspector.core.model_choice import ModelChoice
-from inspector.core.settings import Caps
 from inspector.hosting.queue import Queue
 from inspector.hosting.sharing import Terms
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.settings import Caps
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from inspector import InspectorError
-from inspector.tokenizing.prompts import encoded_prompt, written_prompt
+from inspector.tokenizing.prompt_encoding import encoded_prompt, written_prompt
 from inspector.tokenizing.vocabulary import Vocabulary
 from tests.helpers import sentencepiece_tokenizer
 

@@ -5,9 +5,9 @@ import pytest
 from transformers import ByT5Tokenizer
 
 from inspector import InspectorError
-from inspector.core.tokens import token_texts
-from inspector.tokenizing.model_files import locate
+from inspector.storage.model_files import locate
 from inspector.tokenizing.vocabulary import Vocabulary
+from inspector.trace.tokens import token_texts
 from tests.helpers import FLAN, GPT2, INSTRUCT, SHARED, sentencepiece_tokenizer
 
 PHI3 = SHARED / "models" / "phi-3-mini"

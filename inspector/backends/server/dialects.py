@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from inspector.backends.server.api_keys import OPENAI
 from inspector.backends.server.endpoint import Endpoint, RefusedError
-from inspector.backends.server.keys import OPENAI
-from inspector.core.errors import InspectorError
-from inspector.core.model_info import WELL_KNOWN_STOPS
-from inspector.core.tokens import Token
-from inspector.core.trace import Message, Prompt, Trace
+from inspector.common.errors import InspectorError
+from inspector.trace.model_info import WELL_KNOWN_STOPS
+from inspector.trace.tokens import Token
+from inspector.trace.trace import Message, Prompt, Trace
 
 Body = dict[str, Any]
 

@@ -8,9 +8,9 @@ from typing import Any
 import httpx2
 import openai
 
-from inspector.backends.server.keys import KEYS_VARIABLE, headers_for
-from inspector.core.errors import InspectorError, gist
-from inspector.core.network import NeedsNetworkError, network_allowed
+from inspector.backends.server.api_keys import KEYS_VARIABLE, headers_for
+from inspector.common.errors import InspectorError, gist
+from inspector.common.network import NeedsNetworkError, network_allowed
 
 TIMEOUT_VARIABLE = "STOP_INSPECTOR_TIMEOUT"
 _TIMEOUT, _CONNECT_TIMEOUT = 120.0, 5.0

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
-from inspector.analysis.survey import Survey
-from inspector.core.model_choice import ModelChoice
-from inspector.core.settings import Brakes
-from inspector.core.suggested import BASE, GPT2, INSTRUCT
-from inspector.core.trace import PromptInput
+from inspector.trace.batch import Survey
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.settings import Brakes
+from inspector.trace.trace import PromptInput
+from inspector.tutorial.small_models import BASE, GPT2, INSTRUCT
 from inspector.ui import links
+from inspector.ui.batch_jobs import Task, start_run
 from inspector.ui.pickers import (
     FORMATS,
     SAMPLING_SETTINGS,
@@ -23,7 +24,6 @@ from inspector.ui.pickers import (
     sampling_input,
     stop_sequences_input,
 )
-from inspector.ui.surveys import Task, start_run
 
 MODES = ONE_PROMPT, ANSWER, PROMPT_SET = ("One prompt", "A finished answer", "A prompt set")
 HINTS = {

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from inspector.analysis.comparison import Behaviour, behaviour, comparison_csv, comparison_document
-from inspector.analysis.diagnosis import diagnose
-from inspector.analysis.prompt_sets import prompt_text
-from inspector.analysis.survey import Survey
-from inspector.core.settings import Brakes
-from inspector.core.wording import one_line
+from inspector.analysis.compare_models import Behaviour, behaviour, comparison_csv, comparison_document
+from inspector.common.wording import one_line
+from inspector.findings.trace import diagnose
+from inspector.render.html_export import set_html
+from inspector.render.model_comparison import outcome_cell, set_headline, set_table, shares_chart
+from inspector.storage.prompt_files import prompt_text
+from inspector.trace.batch import Survey
+from inspector.trace.settings import Brakes
 from inspector.ui.components import show_figure
-from inspector.ui.markup import note
 from inspector.ui.pickers import DOWNLOAD, html_download
+from inspector.ui.text_elements import note
 from inspector.ui.trace_card import trace_card
-from inspector.views.comparison import outcome_cell, set_headline, set_table, shares_chart
-from inspector.views.export import set_html
 
 
 def results(surveys: Sequence[Survey], brakes: Brakes) -> None:

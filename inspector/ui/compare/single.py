@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import streamlit as st
 
-from inspector.analysis.diagnosis import diagnose
 from inspector.analysis.readiness import readiness
-from inspector.analysis.survey import Survey
-from inspector.core.settings import Brakes
-from inspector.core.trace import Trace
-from inspector.core.trace_file import parse_trace
-from inspector.core.wording import listed
+from inspector.common.wording import listed
+from inspector.findings.trace import diagnose
+from inspector.render.eos_chart import Named, eos_curves
+from inspector.render.html_export import side_by_side_html
+from inspector.render.model_comparison import generated_headline, scored_headline
+from inspector.storage.result_file import parse_trace
+from inspector.trace.batch import Survey
+from inspector.trace.settings import Brakes
+from inspector.trace.trace import Trace
 from inspector.ui.components import show_figure
-from inspector.ui.markup import note, reporting
 from inspector.ui.pickers import html_download, kept
+from inspector.ui.text_elements import note, reporting
 from inspector.ui.trace_card import trace_card
-from inspector.views.comparison import generated_headline, scored_headline
-from inspector.views.eos_chart import Named, eos_curves
-from inspector.views.export import side_by_side_html
 
 
 def generated(surveys: Sequence[Survey], brakes: Brakes) -> None:

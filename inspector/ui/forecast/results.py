@@ -3,19 +3,19 @@
 import streamlit as st
 
 from inspector.analysis.forecast import SHARES, Forecast
-from inspector.analysis.patterns import STOPPED
-from inspector.core.rules import Reason
-from inspector.core.settings import MOST_TOKENS
-from inspector.core.style import STYLES
-from inspector.core.wording import one_line
+from inspector.common.wording import one_line
+from inspector.render.ending_styles import STYLES
+from inspector.render.figures import Figure, Spec, chart_text, series_line, vertical_line
+from inspector.render.safe_html import safe
+from inspector.trace.patterns import STOPPED
+from inspector.trace.settings import MOST_TOKENS
+from inspector.trace.stop_rule import Reason
+from inspector.ui.batch_jobs import SurveyRun
 from inspector.ui.components import show_figure
 from inspector.ui.forecast import sampling
 from inspector.ui.jobs import job_status
-from inspector.ui.markup import headline, note, table
-from inspector.ui.surveys import SurveyRun
+from inspector.ui.text_elements import headline, note, table
 from inspector.ui.trace_card import trace_card
-from inspector.views.figures import Figure, Spec, chart_text, series_line, vertical_line
-from inspector.views.markup import safe
 
 _REDRAW_SECONDS = 0.8
 

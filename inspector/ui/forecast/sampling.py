@@ -6,15 +6,15 @@ from typing import Any
 import streamlit as st
 
 from inspector.analysis.forecast import MOST_SAMPLES
-from inspector.analysis.survey import Survey
-from inspector.core.model_choice import ModelChoice
-from inspector.core.network import network
-from inspector.core.settings import MOST_TOKENS
-from inspector.core.suggested import INSTRUCT
-from inspector.core.trace import PromptInput
+from inspector.common.network import network
 from inspector.hosting import sharing
+from inspector.trace.batch import Survey
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.settings import MOST_TOKENS
+from inspector.trace.trace import PromptInput
+from inspector.tutorial.small_models import INSTRUCT
 from inspector.ui import links
-from inspector.ui.markup import reporting
+from inspector.ui.batch_jobs import SurveyRun, Task, has_own_prompts, prompt_set_input, start_run
 from inspector.ui.pickers import (
     SAMPLING_SETTINGS,
     STOP_SETTING,
@@ -25,7 +25,7 @@ from inspector.ui.pickers import (
     sampling_input,
     stop_sequences_input,
 )
-from inspector.ui.surveys import SurveyRun, Task, has_own_prompts, prompt_set_input, start_run
+from inspector.ui.text_elements import reporting
 
 RUN = "fc_run"
 _SOURCES = _ONE_PROMPT, _ = ("One prompt", "A prompt set")

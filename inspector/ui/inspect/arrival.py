@@ -4,10 +4,10 @@ from typing import Any
 
 import streamlit as st
 
-from inspector.core.network import network
+from inspector.common.network import network
 from inspector.ui import links, shell
 from inspector.ui.inspect import form
-from inspector.ui.inspect.bench import Bench
+from inspector.ui.inspect.workspace import Bench
 from inspector.ui.resources import saved_runs
 
 SAVED = "saved"

@@ -5,11 +5,10 @@ from typing import Any
 
 import streamlit as st
 
-from inspector.core.model_info import ModelInfo
-from inspector.core.settings import MOST_ALTERNATIVES
+from inspector.trace.model_info import ModelInfo
+from inspector.trace.settings import MOST_ALTERNATIVES
 from inspector.ui.inspect import form
-from inspector.ui.inspect.bench import Bench
-from inspector.ui.markup import note
+from inspector.ui.inspect.workspace import Bench
 from inspector.ui.pickers import (
     FORMATS,
     choices,
@@ -19,6 +18,7 @@ from inspector.ui.pickers import (
     sampling_input,
     stop_sequences_input,
 )
+from inspector.ui.text_elements import note
 
 
 def model_and_format() -> None:

@@ -2,18 +2,18 @@
 
 import streamlit as st
 
-from inspector.core.trace import Trace
-from inspector.core.trace_file import trace_csv, trace_json
-from inspector.core.wording import count
+from inspector.common.wording import count
 from inspector.hosting import sharing
-from inspector.saved_runs import LONGEST_NAME
+from inspector.render.html_export import trace_html
+from inspector.render.ribbon_cells import plain_cells
+from inspector.storage.result_file import trace_csv, trace_json
+from inspector.storage.run_database import LONGEST_NAME
+from inspector.trace.trace import Trace
 from inspector.ui.components import ribbon
-from inspector.ui.inspect.bench import Bench
-from inspector.ui.markup import note, text_block
+from inspector.ui.inspect.workspace import Bench
 from inspector.ui.pickers import DOWNLOAD, html_download, kept
 from inspector.ui.resources import saved_runs
-from inspector.views.cells import plain_cells
-from inspector.views.export import trace_html
+from inspector.ui.text_elements import note, text_block
 
 
 def returned_text(trace: Trace) -> None:

@@ -1,18 +1,18 @@
 """The Inspect page's inputs as plain values: from widget state to a request, and from a trace back."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import streamlit as st
 
-from inspector.core.files import parse_json
-from inspector.core.model_choice import ModelChoice
-from inspector.core.settings import DEFAULT_ALTERNATIVES, DEFAULT_MAX_TOKENS, MOST_ALTERNATIVES, Brakes, Sampling
-from inspector.core.suggested import BASE, GPT2, INSTRUCT
-from inspector.core.tokens import UNNAMED_EOS_ID, Token
-from inspector.core.trace import Trace
-from inspector.core.wording import escape, typed_token, unescape
+from inspector.common.wording import escape, typed_token, unescape
+from inspector.storage.files import parse_json
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.settings import DEFAULT_ALTERNATIVES, DEFAULT_MAX_TOKENS, MOST_ALTERNATIVES, Brakes, Sampling
+from inspector.trace.tokens import UNNAMED_EOS_ID, Token
+from inspector.trace.trace import Trace
+from inspector.tutorial.small_models import BASE, GPT2, INSTRUCT
 from inspector.ui import links
 from inspector.ui.pickers import FORMATS, SAMPLING_SETTINGS, STOP_SETTING, limit_setting, offered
 
@@ -67,7 +67,7 @@ def read_choice() -> ModelChoice:
     state = st.session_state
     dtype = None if state.dtype == "auto" else state.dtype
     revision, tokenizer = state.revision.strip() or None, state.tokenizer.strip() or None
-    return ModelChoice.parse(state.model)._replace(revision=revision, dtype=dtype, tokenizer=tokenizer)
+    return replace(ModelChoice.parse(state.model), revision=revision, dtype=dtype, tokenizer=tokenizer)
 
 
 def read_request(previous: Trace | None, asked: ModelChoice | None) -> Request:
@@ -160,4 +160,4 @@ def show_fix(trace: Trace, settings: dict[str, Any]) -> bool:
 
 
 def _vocabulary(choice: ModelChoice) -> ModelChoice:
-    return choice._replace(revision=None, dtype=None, device=None)
+    return replace(choice, revision=None, dtype=None, device=None)

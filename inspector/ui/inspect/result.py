@@ -2,20 +2,20 @@
 
 import streamlit as st
 
-from inspector.analysis.finding import Finding
-from inspector.core.model_info import server_cannot
-from inspector.core.rules import Reason
-from inspector.core.trace import Trace
-from inspector.core.verdict import finish_line, verdict
+from inspector.findings.finding import Finding
+from inspector.render.eos_chart import eos_chart
+from inspector.render.ribbon_cells import plain_cells, trace_cells
+from inspector.trace.model_info import server_cannot
+from inspector.trace.stop_rule import Reason
+from inspector.trace.trace import Trace
+from inspector.trace.verdict import finish_line, verdict
 from inspector.ui.components import ribbon, show_figure, step_panel
-from inspector.ui.findings import worst_finding
+from inspector.ui.finding_cards import worst_finding
 from inspector.ui.inspect import form
-from inspector.ui.inspect.bench import Bench
+from inspector.ui.inspect.workspace import Bench
 from inspector.ui.jobs import POLL_SECONDS, job_status
-from inspector.ui.markup import alert, headline, note
 from inspector.ui.pickers import known_models
-from inspector.views.cells import plain_cells, trace_cells
-from inspector.views.eos_chart import eos_chart
+from inspector.ui.text_elements import alert, headline, note
 
 _CHART = "linked_chart"
 _LIVE_TOKENS = 300

@@ -2,23 +2,23 @@
 
 import streamlit as st
 
-from inspector.analysis.engine_report import ASSUMPTION, compare_engines
-from inspector.analysis.finding import Finding
-from inspector.analysis.snippets import TARGETS, settings_for
+from inspector.analysis.compare_engines import ASSUMPTION, compare_engines
+from inspector.analysis.engine_settings import TARGETS, settings_for
 from inspector.analysis.sweep import sweep
-from inspector.core.rules import Reason
-from inspector.core.style import STYLES
-from inspector.core.trace import Trace
-from inspector.core.verdict import verdict
-from inspector.core.wording import one_line, tail, whole
+from inspector.common.wording import one_line, tail, whole
+from inspector.findings.finding import Finding
+from inspector.render.ending_styles import STYLES
+from inspector.render.figures import GREY, Figure, chart_text, vertical_line
+from inspector.render.safe_html import icon, reason_label, safe
+from inspector.trace.stop_rule import Reason
+from inspector.trace.trace import Trace
+from inspector.trace.verdict import verdict
 from inspector.ui.components import show_figure
-from inspector.ui.findings import finding_cards
-from inspector.ui.inspect.bench import Bench
+from inspector.ui.finding_cards import finding_cards
+from inspector.ui.inspect.workspace import Bench
 from inspector.ui.jobs import Job, outcome, start_job
-from inspector.ui.markup import note, table
 from inspector.ui.pickers import kept
-from inspector.views.figures import GREY, Figure, chart_text, vertical_line
-from inspector.views.markup import icon, reason_label, safe
+from inspector.ui.text_elements import note, table
 
 _NAMES = {"vllm": "vLLM", "sglang": "SGLang", "ollama": "Ollama", "openai": "OpenAI client"}
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from inspector.core.files import decode_text
-from inspector.core.settings import LARGEST_BPE, SMALLEST_BPE
-from inspector.core.tokens import Token
-from inspector.core.wording import count, quote
-from inspector.tokenizing import teaching
+from inspector.common.wording import count, quote
+from inspector.render.safe_html import chips_html, token_chip
+from inspector.storage.files import decode_text
 from inspector.tokenizing.vocabulary import Vocabulary
-from inspector.ui.markup import note, reporting
+from inspector.trace.settings import LARGEST_BPE, SMALLEST_BPE
+from inspector.trace.tokens import Token
+from inspector.tutorial import teaching_tokenizers as teaching
 from inspector.ui.pickers import choices, kept
+from inspector.ui.text_elements import note, reporting
 from inspector.ui.tokenizers.inputs import BUILT, WORD_LEVEL
-from inspector.views.markup import chips_html, token_chip
 
 _MOST_SHOWN = 600
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from inspector.analysis.tokenizers.comparison import Cut
-from inspector.analysis.tokenizers.stops import special_tokens, spelling_status, stop_facts
-from inspector.core.model_choice import short_name
-from inspector.core.model_info import WELL_KNOWN_STOPS
-from inspector.core.tokens import Token
-from inspector.core.wording import quote
-from inspector.ui.markup import note, table
-from inspector.views.markup import safe, token_chip
+from inspector.analysis.compare_tokenizers import Cut
+from inspector.analysis.stop_tokenization import special_tokens, spelling_status, stop_facts
+from inspector.common.wording import quote
+from inspector.render.safe_html import safe, token_chip
+from inspector.trace.model_choice import short_name
+from inspector.trace.model_info import WELL_KNOWN_STOPS
+from inspector.trace.tokens import Token
+from inspector.ui.text_elements import note, table
 
 _EXAMPLE_STOP = "\n"
 _LISTED = 6

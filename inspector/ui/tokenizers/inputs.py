@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from inspector.analysis.tokenizers.examples import DOCUMENTS, TEXTS
-from inspector.core.settings import LARGEST_BPE, SMALLEST_BPE, Brakes
-from inspector.core.suggested import BASE, FLAN, GPT2, INSTRUCT
 from inspector.hosting import sharing
+from inspector.trace.settings import LARGEST_BPE, SMALLEST_BPE, Brakes
+from inspector.tutorial.example_texts import DOCUMENTS, TEXTS
+from inspector.tutorial.small_models import BASE, FLAN, GPT2, INSTRUCT
 from inspector.ui import links
 from inspector.ui.pickers import (
     STOP_SETTING,

@@ -1,14 +1,16 @@
 """One model run twice: with its own tokenizer, and with another."""
 
+from dataclasses import replace
+
 import streamlit as st
 
-from inspector.analysis.diagnosis import diagnose
-from inspector.core.model_choice import ModelChoice
-from inspector.core.wording import count, listed
+from inspector.common.wording import count, listed
+from inspector.findings.trace import diagnose
+from inspector.trace.model_choice import ModelChoice
 from inspector.ui.jobs import Job, outcome, start_job
-from inspector.ui.markup import note
 from inspector.ui.pickers import kept, model_picker
 from inspector.ui.resources import local_name
+from inspector.ui.text_elements import note
 from inspector.ui.trace_card import trace_card
 
 _MAX_TOKENS = 48
@@ -38,7 +40,7 @@ def _start() -> None:
 
     def work(job: Job) -> None:
         own, job.result = ModelChoice(local_name(weights)), []
-        swapped = own._replace(tokenizer=local_name(tokenizer))
+        swapped = replace(own, tokenizer=local_name(tokenizer))
         for choice in (swapped, own):  # the swap first, since it is the one that may be refused
             with job.model(choice) as model:
                 job.result.insert(0, model.finish(model.start(prompt, max_tokens=_MAX_TOKENS), job.report))

@@ -2,21 +2,21 @@
 
 import streamlit as st
 
-from inspector.analysis.patterns import find_loop
-from inspector.analysis.tokenizers.examples import DOCUMENTS
-from inspector.core.rules import Reason
-from inspector.core.wording import count, percent, quote, unescape
+from inspector.common.wording import count, percent, quote, unescape
+from inspector.render.eos_chart import eos_chart
+from inspector.render.ribbon_cells import plain_cells, trace_cells
+from inspector.render.safe_html import chips_html, token_chip
+from inspector.render.step_scores import panel_data
+from inspector.trace.patterns import find_loop
+from inspector.trace.stop_rule import Reason
+from inspector.tutorial import tour_runs as runs
+from inspector.tutorial.example_texts import DOCUMENTS
 from inspector.ui.components import ribbon, show_figure, step_panel
-from inspector.ui.markup import note
 from inspector.ui.pickers import kept
 from inspector.ui.resources import model_pool
+from inspector.ui.text_elements import note
 from inspector.ui.tokenizers.inputs import TABS
-from inspector.ui.tour import runs
 from inspector.ui.tour.stage import FullPage, Scene, braked, caption, in_inspect, show
-from inspector.views.cells import plain_cells, trace_cells
-from inspector.views.eos_chart import eos_chart
-from inspector.views.markup import chips_html, token_chip
-from inspector.views.step_scores import panel_data
 
 QUESTIONS = {run.prompt: run for run in (runs.HELLO, runs.CAPITAL, runs.FRUITS)}
 TURN_END, TEXT_END = "<|im_end|>", "<|endoftext|>"
@@ -115,7 +115,7 @@ def turns() -> FullPage:
 
 def boundaries() -> FullPage:
     model_pool()
-    from inspector.tokenizing import teaching
+    from inspector.tutorial import teaching_tokenizers as teaching
 
     text = st.text_input("Type a sentence", max_chars=_LONGEST_TEXT, **kept("tour_words"))[:_LONGEST_TEXT]
     documents = teaching.split_documents(DOCUMENTS)

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from inspector.analysis.patterns import unheeded_end
-from inspector.core.wording import count, percent, quote, tail
+from inspector.common.wording import count, percent, quote, tail
+from inspector.trace.patterns import unheeded_end
+from inspector.tutorial import tour_runs as runs
 from inspector.ui.components import show_figure
-from inspector.ui.markup import note, text_block
 from inspector.ui.pickers import kept
-from inspector.ui.tour import runs
+from inspector.ui.text_elements import note, text_block
 from inspector.ui.tour.basics import TEXT_END, TURN_END
 from inspector.ui.tour.stage import FullPage, Scene, braked, caption, in_inspect, show
 from inspector.ui.training.lesson import lesson_chart

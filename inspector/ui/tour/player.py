@@ -4,12 +4,13 @@ from typing import Literal
 
 import streamlit as st
 
-from inspector.core.network import network
-from inspector.core.settings import MOST_TOKENS
+from inspector.common.network import network
+from inspector.trace.settings import MOST_TOKENS
+from inspector.tutorial import tour_runs as runs
 from inspector.ui import links
 from inspector.ui.jobs import Job, outcome, start_job
-from inspector.ui.markup import note
-from inspector.ui.tour import basics, mistakes, runs
+from inspector.ui.text_elements import note
+from inspector.ui.tour import basics, mistakes
 from inspector.ui.tour.stage import Scene
 
 SCENES = (*basics.SCENES, *mistakes.SCENES)

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
-from inspector.core.settings import Brakes
-from inspector.core.trace import Trace
-from inspector.core.verdict import verdict
-from inspector.core.wording import escape
+from inspector.common.wording import escape
+from inspector.render.ribbon_cells import trace_cells
+from inspector.render.safe_html import safe
+from inspector.trace.settings import Brakes
+from inspector.trace.trace import Trace
+from inspector.trace.verdict import verdict
+from inspector.tutorial.tour_runs import Need, Run, made
 from inspector.ui import links
 from inspector.ui.components import ribbon
 from inspector.ui.inspect.form import token_as_typed
-from inspector.ui.markup import headline, note
-from inspector.ui.tour.runs import Need, Run, made
-from inspector.views.cells import trace_cells
-from inspector.views.markup import safe
+from inspector.ui.text_elements import headline, note
 
 _SHOWN_PAST_THE_END = 12
 

@@ -4,16 +4,16 @@ from typing import Any
 
 import streamlit as st
 
-from inspector.analysis.auditing.example_data import EXAMPLE_FILE
-from inspector.analysis.auditing.reading import DataFile
-from inspector.analysis.auditing.recipe import LONGEST_EXAMPLE, PRESET_NAMES, PRESETS
-from inspector.core.network import network_allowed
-from inspector.core.suggested import INSTRUCT
+from inspector.analysis.audit.trainer_presets import LONGEST_EXAMPLE, PRESET_NAMES, PRESETS
+from inspector.common.network import network_allowed
+from inspector.storage.dataset_files import DataFile
+from inspector.tutorial.example_dataset import EXAMPLE_FILE
+from inspector.tutorial.small_models import INSTRUCT
 from inspector.ui import links
 from inspector.ui.jobs import Job, start_job
-from inspector.ui.markup import note
 from inspector.ui.pickers import kept, kept_upload, model_picker, offered
 from inspector.ui.resources import vocabulary
+from inspector.ui.text_elements import note
 
 _PARTS = ("text", "messages", "prompt", "completion")
 _SWITCHES = {
@@ -61,7 +61,7 @@ def data_file() -> DataFile:
 def current_audit(file: DataFile, chosen: dict[str, Any]) -> Job:
     def work(job: Job) -> None:
         tokenizer = vocabulary(chosen["tokenizer"])
-        from inspector.analysis.auditing.audit import audit
+        from inspector.api.audit import audit
 
         options: dict[str, Any] = chosen | {"tokenizer": tokenizer}
         job.result = audit(file, progress=job.report, **options)

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from inspector.core.progress import Progress
-from inspector.core.suggested import DISTILLED
+from inspector.common.progress import Progress
+from inspector.render.figures import Figure, series_line
+from inspector.tutorial.small_models import DISTILLED
 from inspector.ui.components import show_figure
 from inspector.ui.jobs import Job, job_status, start_job
-from inspector.ui.markup import alert, note
 from inspector.ui.resources import QUEUE, local_name, model_pool
+from inspector.ui.text_elements import alert, note
 from inspector.ui.trace_card import trace_card
-from inspector.views.figures import Figure, series_line
 
 if TYPE_CHECKING:
-    from inspector.lesson import Lesson
+    from inspector.tutorial.eos_lesson import Lesson
 
 _NAMES = {True: "EOS in the loss", False: "EOS masked as padding"}
 
@@ -53,7 +53,7 @@ def lesson_chart(lesson: "Lesson") -> Figure:
 def run_lesson(progress: Progress, on_start: Callable[["Lesson"], None] = lambda lesson: None) -> "Lesson":
     local_name(DISTILLED)
     model_pool()
-    from inspector.lesson import Lesson
+    from inspector.tutorial.eos_lesson import Lesson
 
     on_start(lesson := Lesson())
     with QUEUE.turn(progress):

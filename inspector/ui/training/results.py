@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from inspector.core.rules import Reason
-from inspector.core.style import STYLES
-from inspector.core.wording import count
+from inspector.common.wording import count
+from inspector.render.ending_styles import STYLES
+from inspector.render.figures import GREY, Figure, vertical_line
+from inspector.render.ribbon_cells import plain_cells
+from inspector.trace.stop_rule import Reason
 from inspector.ui.components import ribbon, show_figure
-from inspector.ui.findings import finding_cards, outcome_headline
-from inspector.ui.markup import note, reporting
-from inspector.views.cells import plain_cells
-from inspector.views.figures import GREY, Figure, vertical_line
+from inspector.ui.finding_cards import finding_cards, outcome_headline
+from inspector.ui.text_elements import note, reporting
 
 if TYPE_CHECKING:
-    from inspector.analysis.auditing.report import Audit
+    from inspector.analysis.audit.audit_report import Audit
 
 _MOST_TOKENS_SHOWN = 8_000
 _BINS = 60

@@ -1,0 +1,210 @@
+"""What a trainer makes of a row: its tokens, its labels, and the fate of the token that should end it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+from typing import Any, Literal
+
+from transformers.utils.chat_template_utils import render_jinja_template
+
+from inspector.analysis.audit.row_formats import Row
+from inspector.analysis.audit.trainer_presets import Recipe
+from inspector.common.errors import InspectorError, check_text, gist
+from inspector.tokenizing.turn_end import turn_end_ids
+from inspector.tokenizing.vocabulary import Vocabulary
+from inspector.trace.lookalikes import STOP_LOOKALIKE
+from inspector.trace.settings import LONGEST_PROMPT
+from inspector.trace.stream import shared_length
+from inspector.trace.trace import Message
+
+Status = Literal["ok", "missing", "truncated", "masked"]
+IGNORED = -100
+_Encoded = list[list[int]]
+
+
+@dataclass(slots=True)
+class Example:
+    ids: list[int]
+    """Before truncation."""
+    status: Status
+    needed_length: int
+    """The smallest maximum length that keeps its stop token, or would if it had one."""
+    doubled: bool
+    foreign: str | None
+    """Another model's stop token, typed as text."""
+    learned_from: int
+    assistant_mask: Sequence[int] | None
+    pad_id: int | None
+    kept_start: int
+    kept_end: int
+    """How many tokens truncation keeps at each end."""
+
+    def is_learned(self, position: int) -> bool:
+        in_reply = self.assistant_mask is None or self.assistant_mask[position]
+        return position >= self.learned_from and bool(in_reply) and self.ids[position] != self.pad_id
+
+    @property
+    def kept(self) -> list[int]:
+        """The positions that survive truncation."""
+        return [*range(self.kept_start), *range(len(self.ids) - self.kept_end, len(self.ids))]
+
+    @property
+    def labels(self) -> list[int]:
+        return [self.ids[position] if self.is_learned(position) else IGNORED for position in self.kept]
+
+
+class Labeller:
+    def __init__(self, vocabulary: Vocabulary, recipe: Recipe) -> None:
+        self._vocabulary, self._recipe = vocabulary, recipe
+        self._tokenizer = tokenizer = vocabulary.tokenizer
+        self._eos, self._bos = tokenizer.eos_token, tokenizer.bos_token
+        self._text_stops = {tokenizer.eos_token_id}
+        self._chat_stops = set(turn_end_ids(vocabulary)) or self._text_stops
+        pad_id = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
+        self._pad_id = pad_id if recipe.mask_pad_id else None
+        bare, dressed = vocabulary.encode("a"), vocabulary.encode("a", add_special_tokens=True)
+        self._closing = len(dressed) - dressed.index(bare[0]) - len(bare) if recipe.bare_tokenizer and bare else 0
+        self._id_of = cache(vocabulary.id_of)
+        self._marks_replies = bool(re.search(r"\{%-?\s*generation\s*-?%\}", str(tokenizer.chat_template)))
+
+    def start(self, rows: list[Row], encoder: Executor) -> Iterator[Example | InspectorError]:
+        """Render the rows now, and have them encoded in the background until their examples are asked for."""
+        try:
+            texts = self._render(rows)
+            prompted = [row for row in rows if row.prompt and self._recipe.mask_prompt]
+            prompts = [self._prompt_text(row) for row in prompted]
+        except InspectorError as error:
+            if len(rows) == 1:
+                return iter([error])
+            return chain(self.start(rows[: len(rows) // 2], encoder), self.start(rows[len(rows) // 2 :], encoder))
+        encoding = encoder.submit(lambda: (self._encode(rows, texts), self._encode(prompted, prompts)))
+        return self._examples(rows, texts, encoding)
+
+    def _examples(
+        self, rows: list[Row], texts: list[str], encoding: Future[tuple[_Encoded, _Encoded]]
+    ) -> Iterator[Example | InspectorError]:
+        encoded, prompts = map(iter, encoding.result())
+        for row, text, ids in zip(rows, texts, encoded, strict=True):
+            learned_from = shared_length(next(prompts), ids) if row.prompt and self._recipe.mask_prompt else 0
+            try:
+                yield self._example(row, text, ids, learned_from)
+            except InspectorError as error:
+                yield error
+
+    def _render(self, rows: list[Row]) -> list[str]:
+        plain = [row.whole for row in rows if isinstance(row.whole, list) and not row.template_args]
+        rendered, texts = iter(self._template_many(plain) if plain else ()), []
+        for _, whole, options in rows:
+            if isinstance(whole, list):
+                text = self._template(whole, options) if options else next(rendered)
+            else:
+                text = (
+                    whole + self._eos
+                    if self._recipe.append_eos and self._eos and not whole.endswith(self._eos)
+                    else whole
+                )
+            check_text("It", text, LONGEST_PROMPT)
+            texts.append(text)
+        return texts
+
+    def _prompt_text(self, row: Row) -> str:
+        if isinstance(row.prompt, str):
+            return row.prompt
+        return str(self._template(row.prompt, row.template_args | {"add_generation_prompt": True}))
+
+    def _template(self, chat: list[Message], options: dict[str, Any]) -> Any:
+        with _refusals():
+            return self._tokenizer.apply_chat_template(chat, **{"tokenize": False} | options)
+
+    def _template_many(self, chats: list[list[Message]]) -> Any:
+        """What `apply_chat_template` calls once it has copied the messages into plain data, as these already are."""
+        with _refusals():
+            template, tokens = self._tokenizer.get_chat_template(), self._tokenizer.special_tokens_map
+            return render_jinja_template(chats, chat_template=template, **tokens)[0]
+
+    def _encode(self, rows: list[Row], texts: list[str]) -> _Encoded:
+        """A chat has its special tokens already, and TRL adds none to text that starts with BOS."""
+        skips_bos = self._bos and not self._recipe.bare_tokenizer
+        dressed = [
+            type(row.whole) is str and not (skips_bos and text.startswith(self._bos))
+            for row, text in zip(rows, texts, strict=True)
+        ]
+        batches = {
+            flag: iter(
+                self._vocabulary.encode_many([it for it, own in zip(texts, dressed, strict=True) if own == flag], flag)
+            )
+            for flag in set(dressed)
+        }
+        return [next(batches[flag]) for flag in dressed]
+
+    def _example(self, row: Row, text: str, ids: list[int], learned_from: int) -> Example:
+        limit, reply_end = self._recipe.max_length, len(ids)
+        chat = row.whole if isinstance(row.whole, list) else None
+        if chat and chat[-1]["role"] != "assistant":
+            last = max(n for n, message in enumerate(chat) if message["role"] == "assistant")
+            reply_end = self._length_of(chat[: last + 1], row, ids)
+        stops = self._closing_stops(ids, reply_end, self._chat_stops if chat else self._text_stops)
+        closing = 0 if chat or len(ids) <= limit else self._closing
+        example = Example(
+            ids=ids,
+            status="ok",
+            needed_length=(stops[0] if stops else reply_end) + 1,
+            doubled=len(stops) > 1 and ids[stops[0]] == ids[stops[1]],
+            foreign=self._foreign(text),
+            learned_from=learned_from,
+            assistant_mask=self._assistant_mask(chat, row, ids) if chat and self._recipe.assistant_only else None,
+            pad_id=self._pad_id,
+            kept_start=min(len(ids), limit) - closing,
+            kept_end=closing,
+        )
+        if example.needed_length > limit:
+            example.status = "truncated"
+        elif not stops:
+            example.status = "missing"
+        elif not example.is_learned(stops[0]):
+            example.status = "masked"
+        return example
+
+    def _closing_stops(self, ids: list[int], end: int, stop_ids: set[int]) -> list[int]:
+        """The positions of the stop tokens that follow the last of the reply's text."""
+        positions = []
+        for position in range(end - 1, 0, -1):
+            token = self._vocabulary.token(ids[position])
+            if token.token_id in stop_ids:
+                positions.append(position)
+            elif positions if token.special else token.bytes.strip():  # the turn's header, or its text
+                break
+        return positions[::-1]
+
+    def _foreign(self, text: str) -> str | None:
+        for spelling in set(STOP_LOOKALIKE.findall(text)):
+            if self._id_of(spelling) is None and not (spelling == "</s>" and "<s>" in text[1:]):
+                return str(spelling)
+        return None
+
+    def _assistant_mask(self, chat: list[Message], row: Row, ids: list[int]) -> Sequence[int]:
+        if self._marks_replies:
+            options = {"tokenize": True, "return_dict": True, "return_assistant_tokens_mask": True}
+            return list(self._template(chat, row.template_args | options)["assistant_masks"])
+        # Unmarked, a reply runs from the end of its generation prompt to the end of its turn.
+        mask = [0] * len(ids)
+        for number in (n for n, message in enumerate(chat) if n and message["role"] == "assistant"):
+            start = self._length_of(chat[:number], row, ids, add_generation_prompt=True)
+            end = self._length_of(chat[: number + 1], row, ids)
+            mask[start:end] = [1] * len(mask[start:end])
+        return mask
+
+    def _length_of(self, turns: list[Message], row: Row, ids: list[int], **options: bool) -> int:
+        return shared_length(self._vocabulary.encode(self._template(turns, row.template_args | options)), ids)
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a template can raise anything
+        raise InspectorError(f"The chat template refused it: {gist(error)}") from error

@@ -1,0 +1,70 @@
+"""What each engine would return for one token stream, and why it differs from the inspector's own rule."""
+
+from dataclasses import dataclass, replace
+
+from inspector.common.wording import listed
+from inspector.trace.engines import ENGINES
+from inspector.trace.matcher import Ending
+from inspector.trace.stop_rule import OWN_RULE, Reason, Rule
+from inspector.trace.trace import Trace
+
+ASSUMPTION = "This assumes that every engine generates the same tokens; only the rules for stopping differ."
+
+_WINNERS = {"earliest_end": "the one that ends first", "list_order": "the first in the list"}
+_HABITS = {
+    "keeps_stop_text": "keeps the stop text and the rest of its token",
+    "counts_stop_token": "does not count the stop token",
+    "sees_special_tokens": "removes special tokens before matching",
+    "sees_prompt": "lets a match begin in the prompt",
+    "sees_stop_token": "does not search the stop token's own text",
+    "matches_inside_tokens": "misses a stop sequence that ends inside a token",
+    "waits_for_whole_characters": "waits for a split character to complete before matching",
+    "min_tokens": "ignores stop sequences within min_tokens",
+    "priority": "reports another brake when two act on one step",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class EngineResult:
+    engine: str
+    ending: Ending
+    cause: str | None
+    """Why it differs from the trace's own ending; None when it agrees."""
+
+    @property
+    def reports(self) -> str:
+        return "unknown" if self.ending.reason is Reason.UNRECORDED else self.ending.engine_reason or "nothing"
+
+
+def compare_engines(trace: Trace) -> list[EngineResult]:
+    results = []
+    for name, rule in ENGINES.items():
+        ending = trace.replay(engine=name)
+        differs = _outcome(ending) != _outcome(trace.ending)
+        results.append(EngineResult(name, ending, (ending.note or _cause(trace, rule, ending)) if differs else None))
+    return results
+
+
+def _cause(trace: Trace, rule: Rule, ending: Ending) -> str:
+    """A habit is a cause if dropping it changes the engine's result, or else if adopting it changes ours."""
+
+    def changes(base: Rule, other: Rule, habit: str, before: Ending) -> bool:
+        changed = replace(base, **{habit: getattr(other, habit)})
+        return _outcome(trace.ending_under(trace.matcher(rule=changed))) != _outcome(before)
+
+    habits = [name for name in ("stop_sources", "winner", *_HABITS) if getattr(rule, name) != getattr(OWN_RULE, name)]
+    causes = [habit for habit in habits if changes(rule, OWN_RULE, habit, ending)]
+    causes = causes or [habit for habit in habits if changes(OWN_RULE, rule, habit, trace.ending)] or habits
+    return f"It {listed(_describe(trace, rule, habit) for habit in causes)}."
+
+
+def _describe(trace: Trace, rule: Rule, habit: str) -> str:
+    if habit == "stop_sources":
+        return f"stops by default on {listed((trace.token(n).label for n in trace.matcher(rule=rule).stop_ids), 'or')}"
+    if habit == "winner":
+        return f"takes {_WINNERS[rule.winner]} of the sequences that match on one step"
+    return _HABITS[habit]
+
+
+def _outcome(ending: Ending) -> tuple[Reason, int, str]:
+    return ending.reason, ending.tokens, ending.text

@@ -1,0 +1,151 @@
+"""A trace's brakes and sampling, ready to paste into each engine. What an engine cannot express is said."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from inspector.common.errors import InspectorError
+from inspector.common.wording import listed
+from inspector.trace.engines import ENGINES, default_stop_ids
+from inspector.trace.trace import Trace
+
+_OPENAI_STOPS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Snippet:
+    language: str
+    code: str
+    caveats: tuple[str, ...] = ()
+
+
+def settings_for(trace: Trace, target: str) -> Snippet:
+    check_target(target)
+    return TARGETS[target.lower()](trace)
+
+
+def check_target(target: str) -> None:
+    if target.lower() not in TARGETS:
+        raise InspectorError(f"There are no settings for {target!r}. Choose {listed(TARGETS, 'or')}.")
+
+
+def _transformers(trace: Trace) -> Snippet:
+    # Settings that are off are spelled out too, or the checkpoint's own would apply.
+    settings = {"max_new_tokens": trace.brakes.max_tokens, "eos_token_id": _real_ids(trace) or None}
+    if trace.stop_ids and not _real_ids(trace):
+        del settings["eos_token_id"]
+    settings |= {"do_sample": not trace.sampling.greedy, "num_beams": 1, "min_new_tokens": trace.sampling.min_tokens}
+    settings |= _sampling(trace, "repetition_penalty", *_when_sampling(trace, "temperature", "top_k", "top_p", "min_p"))
+    if not trace.brakes.stop:
+        return Snippet("python", _call("output = model.generate", settings, "**inputs"))
+    code = _call(
+        "output = model.generate",
+        settings | {"stop_strings": list(trace.brakes.stop)},
+        "**inputs",
+        "tokenizer=tokenizer",
+    )
+    return Snippet("python", code, ("transformers keeps the stop text, so cut it off yourself.",))
+
+
+def _vllm(trace: Trace) -> Snippet:
+    settings = {
+        "max_tokens": trace.brakes.max_tokens,
+        "stop": list(trace.brakes.stop),
+        "stop_token_ids": _real_ids(trace),
+    }
+    settings |= _sampling(trace, "temperature", "repetition_penalty", "min_tokens")
+    settings |= _sampling(trace, *_when_sampling(trace, "top_k", "top_p", "min_p", "seed"))
+    if _extra_defaults(trace, "vllm"):
+        settings["ignore_eos"] = True
+    if _stops_on_special_text(trace):
+        settings["skip_special_tokens"] = False
+    return Snippet("python", _call("params = vllm.SamplingParams", settings))
+
+
+def _llama_cpp(trace: Trace) -> Snippet:
+    settings, caveats = _gguf_settings(trace)
+    if not trace.sampling.greedy:
+        settings["samplers"] = ["penalties", "temperature", "top_k", "top_p", "min_p"]
+    if _stops_on_special_text(trace) or len(settings["stop"]) > len(trace.brakes.stop):
+        caveats.append("Start llama-server with --special, or it will not see special tokens in stop sequences.")
+    body = json.dumps({"n_predict": trace.brakes.max_tokens} | settings, indent=2)
+    return Snippet("json", body, ("Add this to the body of POST /completion.", *caveats))
+
+
+def _ollama(trace: Trace) -> Snippet:
+    settings, caveats = _gguf_settings(trace)
+    body = json.dumps({"options": {"num_predict": trace.brakes.max_tokens} | settings}, indent=2)
+    return Snippet("json", body, ("Add this to the body of POST /api/chat or /api/generate.", *caveats))
+
+
+def _openai(trace: Trace) -> Snippet:
+    sampling, is_chat = trace.sampling, bool(trace.prompt.messages)
+    settings: dict[str, Any] = {"max_completion_tokens" if is_chat else "max_tokens": trace.brakes.max_tokens}
+    settings |= _sampling(trace, "temperature", *_when_sampling(trace, "top_p", "seed"))
+    if trace.brakes.stop:
+        settings["stop"] = list(trace.brakes.stop)
+    in_use = {
+        "stop tokens": set(trace.stop_ids) != set(trace.model.stop_ids("default")),
+        "top_k": sampling.top_k and not sampling.greedy,
+        "min_p": sampling.min_p and not sampling.greedy,
+        "repetition_penalty": sampling.repetition_penalty != 1,
+        "min_tokens": sampling.min_tokens,
+    }
+    lost = [name for name, used in in_use.items() if used]
+    caveats = [f"The OpenAI API has no {listed(lost, 'or')}."] * bool(lost)
+    caveats += [f"OpenAI takes at most {_OPENAI_STOPS} stop sequences."] * (len(trace.brakes.stop) > _OPENAI_STOPS)
+    function, prompt = ("chat.completions", "messages=messages") if is_chat else ("completions", "prompt=prompt")
+    return Snippet(
+        "python", _call(f"response = client.{function}.create", settings, "model=model", prompt), tuple(caveats)
+    )
+
+
+def _gguf_settings(trace: Trace) -> tuple[dict[str, Any], list[str]]:
+    """llama.cpp and Ollama take stop tokens from the model file, so any others go in as text."""
+    built_in = default_stop_ids(ENGINES["llama.cpp"], trace.model, trace.candidates)
+    as_text = [trace.token(token_id).spelling for token_id in _real_ids(trace) if token_id not in built_in]
+    settings = {"stop": [*trace.brakes.stop, *as_text], "repeat_penalty": trace.sampling.repetition_penalty}
+    settings |= _sampling(trace, "temperature", *_when_sampling(trace, "top_k", "top_p", "min_p", "seed"))
+    caveats = ["It has no min_tokens."] * bool(trace.sampling.min_tokens)
+    if trace.sampling.repetition_penalty != 1:
+        caveats.append("Its penalty looks back only repeat_last_n tokens, 64 by default.")
+    if extra := _extra_defaults(trace, "llama.cpp"):
+        caveats.append(f"It also stops on {listed(trace.token(token_id).label for token_id in extra)}.")
+    return settings, caveats
+
+
+def _real_ids(trace: Trace) -> list[int]:
+    return [token_id for token_id in trace.stop_ids if token_id >= 0]
+
+
+def _sampling(trace: Trace, *names: str) -> dict[str, Any]:
+    # transformers refuses a whole number where it expects a float.
+    kinds = {"temperature": float, "repetition_penalty": float, "top_p": float, "min_p": float}
+    return {name: kinds.get(name, int)(value) for name in names if (value := getattr(trace.sampling, name)) is not None}
+
+
+def _when_sampling(trace: Trace, *names: str) -> tuple[str, ...]:
+    return () if trace.sampling.greedy else names
+
+
+def _extra_defaults(trace: Trace, engine: str) -> list[int]:
+    return [n for n in default_stop_ids(ENGINES[engine], trace.model, trace.candidates) if n not in trace.stop_ids]
+
+
+def _stops_on_special_text(trace: Trace) -> bool:
+    return any(trace.specials_in(sequence) for sequence in trace.brakes.stop)
+
+
+def _call(function: str, settings: dict[str, Any], *first: str) -> str:
+    arguments = [*first, *(f"{name}={value!r}" for name, value in settings.items())]
+    return "\n".join([f"{function}(", *(f"    {argument}," for argument in arguments), ")"])
+
+
+TARGETS: dict[str, Callable[[Trace], Snippet]] = {
+    "transformers": _transformers,
+    "vllm": _vllm,
+    "llama.cpp": _llama_cpp,
+    "ollama": _ollama,
+    "openai": _openai,
+}

@@ -1,1 +1,0 @@
-"""How the choice of tokenizer moves an ending. Nothing here needs weights."""

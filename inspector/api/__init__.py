@@ -1,0 +1,1 @@
+"""What the public names call. The commands and the pages use the same functions."""

@@ -1,0 +1,54 @@
+"""Which rows go through the model together."""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from inspector.backends.local.decoder import bytes_per_token
+from inspector.backends.local.memory import free_memory
+from inspector.trace.recording import Recording
+
+_MOST_ROWS = {"cpu": 64}
+_MOST_ROWS_ELSEWHERE = 256
+_MOST_PREFILL_TOKENS = 8_192
+_MEMORY_SHARE = 0.25
+_SCORE_COPIES = 8
+
+
+def batches(rows: Sequence[Recording], model: Any) -> Iterator[list[Recording]]:
+    """Rows with the same settings, similar in length, as many as memory allows."""
+    groups: dict[object, list[Recording]] = defaultdict(list)
+    # Without position ids, padding on the left would move every position of a shorter prompt.
+    can_pad = model.config.is_encoder_decoder or "position_ids" in inspect.signature(model.forward).parameters
+    for row in sorted(rows, key=_prompt_length):
+        trace = row.start
+        settings = (replace(trace.sampling, seed=None), trace.candidates, trace.masked, trace.alternatives, row.ban_eos)
+        groups[settings, len(row.steps), can_pad or _prompt_length(row)].append(row)
+    for group in groups.values():
+        batch: list[Recording] = []
+        for row in group:
+            if batch and not _fits([*batch, row], model):
+                yield batch
+                batch = []
+            batch.append(row)
+        yield batch
+
+
+def _fits(batch: list[Recording], model: Any) -> bool:
+    widest = batch[-1].start
+    width = _prompt_length(batch[-1])
+    distinct = 1 + sum(a.start.prompt is not b.start.prompt for a, b in pairwise(batch))
+    if len(batch) > _MOST_ROWS.get(model.device.type, _MOST_ROWS_ELSEWHERE):
+        return False
+    if distinct > 1 and (distinct * width > _MOST_PREFILL_TOKENS or width > 3 * _prompt_length(batch[0]) + 64):
+        return False
+    length = min(width + widest.brakes.max_tokens, widest.model.context_size or 2**31)
+    per_row = 2 * length * bytes_per_token(model) + _SCORE_COPIES * 4 * widest.model.id_limit
+    return len(batch) * per_row <= _MEMORY_SHARE * free_memory(model.device)
+
+
+def _prompt_length(row: Recording) -> int:
+    return len(row.start.prompt.tokens)

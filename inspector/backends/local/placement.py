@@ -1,0 +1,63 @@
+"""Where a model goes and in which number type, decided before any weights are downloaded."""
+
+import copy
+from dataclasses import dataclass
+
+import torch
+
+from inspector.backends.local.checkpoint import Checkpoint
+from inspector.backends.local.memory import BUDGET_VARIABLE, memory_budget
+from inspector.common.errors import InspectorError, gist
+from inspector.common.wording import listed
+
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Placement:
+    device: torch.device
+    dtype: str
+    size: int
+    """Bytes of weights."""
+
+
+def place(checkpoint: Checkpoint, dtype: str | torch.dtype | None, device: str | torch.device | None) -> Placement:
+    """float32 where it takes half the budget at most, because 16-bit scores tie; else the checkpoint's type."""
+    target = _device(device)
+    budget, parameters = memory_budget(target), _count_parameters(checkpoint)
+    if dtype is None or dtype == "auto":
+        saved = _dtype_name(checkpoint.config.dtype)
+        dtype = "float32" if parameters * 4 <= budget / 2 or saved not in DTYPES else saved
+    name = _dtype_name(dtype)
+    if name not in DTYPES:
+        raise InspectorError(f"dtype must be {listed(DTYPES, 'or')}, not {name!r}.")
+    size = parameters * DTYPES[name].itemsize
+    if size > budget:
+        advice = "Choose a smaller model" + (" or dtype bfloat16" if name == "float32" else "")
+        raise InspectorError(
+            f"{checkpoint.files.name} will not fit in memory: it needs {size / 1e9:,.2f} GB in {name}, and the "
+            f"budget on {target} is {budget / 1e9:,.2f} GB. {advice}, or raise {BUDGET_VARIABLE}."
+        )
+    return Placement(target, name, size)
+
+
+def _device(name: str | torch.device | None) -> torch.device:
+    if name is None or name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        torch.zeros(1, device=name).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InspectorError(f"The device {name} is not available here. Leave it out, or use cpu.") from error
+    return torch.device(name)
+
+
+def _dtype_name(dtype: object) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def _count_parameters(checkpoint: Checkpoint) -> int:
+    try:
+        with torch.device("meta"):
+            return int(checkpoint.model_class(copy.deepcopy(checkpoint.config)).num_parameters())
+    except Exception as error:  # an architecture can fail on its configuration in any way
+        raise InspectorError(f"config.json of {checkpoint.base.name} cannot be used: {gist(error)}") from error

@@ -1,0 +1,1 @@
+"""Every speed optimisation for a local model."""

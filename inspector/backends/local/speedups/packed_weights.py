@@ -1,0 +1,158 @@
+"""Swapping a model's linear layers for packed ones. Where no kernel exists or helps, the model is left as it was."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
+
+from inspector.backends.local.speedups.matmul_kernels import Kernel, blocked, fits_in_half, halved, sliced
+
+_TRIAL_BYTES = 64 * 2**20  # more than a processor's cache holds, as in a real step
+_TRIAL_ROWS = 8
+_CLEAR_LEAD = 1.1
+_MOST_PACKERS = 8
+_SMALLEST_WEIGHT = 64 * 64
+
+
+class _Siblings:
+    """Layers that read the same input, such as query, key and value, computed as one product."""
+
+    def __init__(self, layers: Sequence[Any], kernel: Kernel) -> None:
+        weights = [_weight_of(layer) for layer in layers]
+        self.sizes = [len(weight) for weight in weights]
+        biases = [w.new_zeros(len(w)) if it.bias is None else it.bias for it, w in zip(layers, weights, strict=True)]
+        has_bias = any(layer.bias is not None for layer in layers)
+        joined = torch.cat(weights) if len(layers) > 1 else weights[0]
+        self.product = kernel(joined, torch.cat(biases) if has_bias else None)
+        self._inputs: Tensor | None = None
+        self._unclaimed: dict[int, Tensor] = {}
+
+    def output(self, index: int, inputs: Tensor) -> Tensor:
+        if inputs is not self._inputs or index not in self._unclaimed:
+            self._unclaimed = dict(enumerate(self.product.apply(inputs).split_with_sizes(self.sizes, -1)))
+        outputs = self._unclaimed.pop(index)
+        self._inputs = inputs if self._unclaimed else None
+        return outputs.contiguous()
+
+
+class PackedLinear(nn.Module):
+    def __init__(self, layer: Any, siblings: _Siblings, index: int) -> None:
+        super().__init__()
+        self._transposed = isinstance(layer, Conv1D)
+        self.out_features, self.in_features = _weight_of(layer).shape
+        self._siblings, self._index = siblings, index
+        self._alone = siblings.product.apply if len(siblings.sizes) == 1 else None
+        self._plain: Tensor | None = None
+        self.bias = None if layer.bias is None else layer.bias.detach()
+
+    @property
+    def weight(self) -> Tensor:
+        """Some architectures read a layer's weight directly. Only those layers pay for a second copy."""
+        if self._plain is None:
+            dense = self._siblings.product.weight().split_with_sizes(self._siblings.sizes)[self._index]
+            self._plain = dense.T if self._transposed else dense
+        return self._plain
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not inputs.numel():  # an expert that no token was routed to
+            return inputs.new_empty(*inputs.shape[:-1], self.out_features)
+        return self._alone(inputs) if self._alone else self._siblings.output(self._index, inputs)
+
+    __call__ = forward  # these have no hooks to look for, and are half of all calls in a step
+
+
+@torch.inference_mode()
+def prepack(model: nn.Module, run: Callable[[], object]) -> None:
+    """`run` makes one pass through the model, which shows the layers that share an input."""
+    names = [name for name, layer in model.named_modules() if _is_packable(layer)]
+    if not names:
+        return
+    sizes = accumulate(model.get_submodule(name).get_parameter("weight").nbytes for name in names)
+    trial = [model.get_submodule(it) for it, size in zip(names, [0, *sizes], strict=False) if size < _TRIAL_BYTES]
+    fastest = cache(lambda *kernels: _fastest(kernels, trial))
+
+    def kernel_for(group: list[str]) -> Kernel | None:
+        can_halve = all(fits_in_half(_weight_of(model.get_submodule(name))) for name in group)
+        return (can_halve and fastest(halved)) or fastest(blocked, sliced)
+
+    plan = [(group, kernel) for group in _sharing_inputs(model, names, run) if (kernel := kernel_for(group))]
+    plan.sort(key=lambda it: -model.get_submodule(it[0][0]).get_parameter("weight").numel())  # no long one comes last
+    with ThreadPoolExecutor(min(_MOST_PACKERS, torch.get_num_threads())) as packers:
+        list(packers.map(lambda it: _pack(model, *it), plan))
+
+
+@torch.inference_mode()
+def _pack(model: nn.Module, group: list[str], kernel: Kernel) -> None:
+    """The plain weights are freed as soon as their packed form is in place."""
+    layers = [model.get_submodule(name) for name in group]
+    siblings = _Siblings(layers, kernel)
+    for index, (name, layer) in enumerate(zip(group, layers, strict=True)):
+        model.set_submodule(name, PackedLinear(layer, siblings, index))
+
+
+def _is_packable(layer: Any) -> bool:
+    if type(layer) not in (nn.Linear, Conv1D) or type(layer.weight) is not nn.Parameter:
+        return False  # subclasses and quantised weights compute something else
+    return layer.weight.device.type == "cpu" and layer.weight.numel() >= _SMALLEST_WEIGHT
+
+
+def _weight_of(layer: Any) -> Tensor:
+    weight: Tensor = layer.weight.detach()
+    return weight.T if isinstance(layer, Conv1D) else weight
+
+
+def _sharing_inputs(model: nn.Module, names: list[str], run: Callable[[], object]) -> list[list[str]]:
+    """Every name once, grouped with those that are called next on the very same, unchanged tensor."""
+    calls: list[tuple[str, Tensor, Tensor]] = []
+
+    def watch(name: str) -> Any:
+        def note(_: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+            calls.extend((name, tensor, tensor.clone()) for tensor in inputs[:1])
+
+        return model.get_submodule(name).register_forward_pre_hook(note)
+
+    hooks = [watch(name) for name in names]
+    try:
+        run()
+    finally:
+        for hook in hooks:
+            hook.remove()
+    times = Counter(name for name, _, _ in calls)
+    groups, last = [[name] for name in names if times[name] != 1], None
+    for name, tensor, values in (call for call in calls if times[call[0]] == 1):
+        if last and last[0] is tensor and torch.equal(last[1], values):
+            groups[-1].append(name)
+        else:
+            groups.append([name])
+        last = tensor, values
+    return groups
+
+
+def _fastest(kernels: Sequence[Kernel], layers: list[Any]) -> Kernel | None:
+    """For one row, or None if the layers are best left plain. Earlier kernels are better at several rows."""
+    rows = [torch.ones(1, 1, _weight_of(layer).shape[1], dtype=layer.weight.dtype) for layer in layers]
+    entrants: dict[Kernel | None, Any] = {None: layers}
+    handicaps: dict[Kernel | None, float] = {None: 1}
+    for place, kernel in enumerate(kernels):
+        with suppress(AttributeError, RuntimeError):
+            packed = [kernel(_weight_of(layer), None).apply for layer in layers]
+            packed[0](rows[0].expand(1, _TRIAL_ROWS, -1))  # several rows may need an operator that is missing
+            entrants[kernel], handicaps[kernel] = packed, _CLEAR_LEAD**place
+    # Taking turns keeps a burst of other work on the machine from deciding the result.
+    rounds = [{kernel: _seconds(it, rows) for kernel, it in entrants.items()} for _ in range(5)]
+    return min(entrants, key=lambda kernel: handicaps[kernel] * min(times[kernel] for times in rounds))
+
+
+def _seconds(layers: Sequence[Callable[[Tensor], Tensor]], rows: list[Tensor]) -> float:
+    start = time.perf_counter()
+    for layer, row in zip(layers, rows, strict=True):
+        layer(row)
+    return time.perf_counter() - start

@@ -1,0 +1,68 @@
+"""The little that can be learned of a server's vocabulary: its stop tokens, and tokens asked for one by one."""
+
+from contextlib import suppress
+
+from inspector.backends.server.dialects import Dialect, looks_special
+from inspector.backends.server.endpoint import RefusedError
+from inspector.common.errors import InspectorError, check_text, check_whole, not_a_token
+from inspector.tokenizing.turn_end import turn_end_spellings
+from inspector.trace.engines import ENGINES, default_stop_ids
+from inspector.trace.model_info import WELL_KNOWN_STOPS, ModelInfo, Source
+from inspector.trace.settings import LONGEST_STOP
+from inspector.trace.tokens import UNNAMED_EOS_ID, Token
+
+UNNAMED_EOS = Token(token_id=UNNAMED_EOS_ID, bytes=b"", special=True)
+
+
+class Lexicon:
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self._tokens = {UNNAMED_EOS_ID: UNNAMED_EOS}
+        self.stop_sources: dict[Source, tuple[int, ...]] = {}
+        self.has_template = not dialect.has_tokenizer or self._renders()
+        if dialect.has_tokenizer:
+            self._find_stop_tokens()
+        # A guess until the server is seen to stop, or to go on.
+        guesses = (*self.stop_sources.get("tokenizer", ()), *self.stop_sources.get("template", ()))
+        default = guesses or self.stop_sources.get("well_known", ())[:1] or (UNNAMED_EOS_ID,)
+        self.stop_sources["default"] = tuple(dict.fromkeys(default))
+        self.stop_sources.setdefault("tokenizer", self.stop_sources["default"][:1])
+
+    def find(self, token: int | str) -> Token:
+        if token == UNNAMED_EOS.spelling or token == UNNAMED_EOS_ID:
+            return UNNAMED_EOS
+        if not self.dialect.has_tokenizer:
+            raise InspectorError("This server does not tell its tokens apart by id. Use a stop sequence instead.")
+        if not isinstance(token, str):
+            check_whole("A stop token's id", token, 0, (self.dialect.vocab_size or 2**31) - 1)
+            return self.by_id(int(token))
+        check_text("A stop token", token, LONGEST_STOP)
+        ids = self.dialect.ids_of(token)
+        if len(ids) != 1:
+            raise not_a_token(token, self.dialect.model, len(ids))
+        return self.by_id(ids[0])
+
+    def by_id(self, token_id: int) -> Token:
+        if token_id not in self._tokens:
+            data = self.dialect.text_of([token_id]).encode(errors="replace")
+            self._tokens[token_id] = Token(token_id=token_id, bytes=data, special=looks_special(data))
+        return self._tokens[token_id]
+
+    def _renders(self) -> bool:
+        with suppress(RefusedError):
+            return bool(self.dialect.render([{"role": "user", "content": "Question"}]))
+        return False
+
+    def _find_stop_tokens(self) -> None:
+        dialect, ids = self.dialect, {}
+        for spelling in dict.fromkeys(filter(None, [dialect.eos, *WELL_KNOWN_STOPS])):
+            if len(pieces := dialect.ids_of(spelling)) == 1:
+                ids[spelling] = pieces[0]
+                self._tokens[pieces[0]] = Token(token_id=pieces[0], bytes=spelling.encode(), special=True)
+        found = ModelInfo(name=dialect.model, vocab_size=None, stop_sources={"well_known": tuple(ids.values())})
+        ending = default_stop_ids(ENGINES["llama.cpp"], found, self._tokens.values())
+        ends = {spelling: token_id for spelling, token_id in ids.items() if token_id in ending}
+        turn_ends = turn_end_spellings(dialect.render, ends) if self.has_template else []
+        self.stop_sources = {"well_known": ending, "template": tuple(ends[spelling] for spelling in turn_ends)}
+        if dialect.eos in ids:
+            self.stop_sources["tokenizer"] = (ids[dialect.eos],)

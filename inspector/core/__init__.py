@@ -1,1 +1,0 @@
-"""Traces, brakes and endings: plain data and pure functions that know nothing of models or pages."""

@@ -1,0 +1,39 @@
+"""The stop set-up in a GGUF file's metadata. Its tensors are never read."""
+
+from pathlib import Path
+from typing import Any
+
+import gguf
+
+from inspector.common.errors import InspectorError, gist
+from inspector.findings.model.stop_config import Setup
+
+_KEYS = gguf.Keys.Tokenizer
+
+
+def read_gguf(path: Path) -> Setup:
+    """Its eos, eot and eom ids take the place of the generation config's."""
+    try:
+        fields = gguf.GGUFReader(path).fields
+    except Exception as error:  # the reader lets numpy's errors through on a damaged file
+        raise InspectorError(f"{path} cannot be read as GGUF: {gist(error)}") from error
+
+    def value(key: str) -> Any:
+        return fields[key].contents() if key in fields else None
+
+    if not (tokens := value(_KEYS.LIST)):
+        raise InspectorError(f"{path} holds no tokenizer. If the model is split, check its first file.")
+    role_ids = {"bos": value(_KEYS.BOS_ID), "eos": value(_KEYS.EOS_ID), "pad": value(_KEYS.PAD_ID)}
+    types = zip(tokens, value(_KEYS.TOKEN_TYPE) or (), strict=False)
+    return Setup(
+        str(path),
+        config={"vocab_size": len(tokens)},
+        generation={"eos_token_id": [value(key) for key in (_KEYS.EOS_ID, _KEYS.EOT_ID, _KEYS.EOM_ID)]},
+        template=value(_KEYS.CHAT_TEMPLATE),
+        ids={spelling: token_id for token_id, spelling in enumerate(tokens)},
+        specials={spelling for spelling, kind in types if kind == gguf.TokenType.CONTROL},
+        roles={role: tokens[n] for role, n in role_ids.items() if n is not None and 0 <= n < len(tokens)},
+        adds_bos=bool(value(_KEYS.ADD_BOS)),
+        adds_eos=bool(value(_KEYS.ADD_EOS)),
+        is_gguf=True,
+    )

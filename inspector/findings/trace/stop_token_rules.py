@@ -1,0 +1,111 @@
+"""Faults in the model's own way of stopping."""
+
+from collections.abc import Iterator
+
+from inspector.common.wording import count, listed, percent, quote
+from inspector.findings.finding import Finding, Fix
+from inspector.trace.lookalikes import spelled_as_text
+from inspector.trace.patterns import delivered, end_token_ids, open_reasoning, unheeded_end
+from inspector.trace.stop_rule import Reason
+from inspector.trace.trace import Trace
+
+_UNTRAINED_PROBABILITY = 0.01
+_TURN_HEADERS = ("user\n", "assistant\n")
+
+
+def findings(trace: Trace) -> Iterator[Finding]:
+    unheeded = unheeded_end(trace)
+    if unheeded is not None:
+        yield _ran_on(trace, unheeded)
+    if trace.ending.reason is Reason.STOP_TOKEN:
+        yield from _too_early(trace)
+    yield from _untrained(trace)
+    yield from _spelled_out(trace)
+    yield from _leaked(trace, unheeded)
+
+
+def _ran_on(trace: Trace, index: int) -> Finding:
+    step, in_force = trace.steps[index], listed(trace.token(token_id).label for token_id in trace.stop_ids)
+    return Finding(
+        "turn_end_not_stop",
+        "error",
+        f"The model ended its turn with {step.label}, which is not a stop token, and ran on.",
+        f"It came at step {index} with probability {percent(step.probability)}, and "
+        f"{count(trace.ending.tokens - index - 1, 'more token')} followed. Stop tokens in force: {in_force}.",
+        f"Add id {step.token_id} to eos_token_id in generation_config.json, or to the request's stop tokens.",
+        index,
+        Fix("Add it to the stop tokens", {"stop_tokens": [*trace.stop_ids, step.token_id]}),
+    )
+
+
+def _too_early(trace: Trace) -> Iterator[Finding]:
+    ending = trace.ending
+    index, step = ending.tokens - 1, trace.steps[ending.tokens - 1]
+    if step.forced:
+        return
+    evidence = f"{step.label} came at step {index} with probability {percent(step.probability)}."
+    if not ending.text.strip():
+        remedy = "The prompt may read as already complete. Rephrase it, or hold EOS back with min_tokens."
+        floor = ending.tokens + 1
+        fix = Fix(f"Run with min_tokens {floor}", {"min_tokens": floor})
+        yield Finding(
+            "empty_answer", "warning", "The model stopped before it said anything.", evidence, remedy, index, fix
+        )
+    elif tag := open_reasoning(trace):
+        title = f"A stop token ended the output inside an open {tag} block, before the answer."
+        remedy = "Keep only the tokens that end a whole turn as stop tokens."
+        yield Finding("stop_inside_reasoning", "warning", title, evidence, remedy, index)
+
+
+def _untrained(trace: Trace) -> Iterator[Finding]:
+    """Low scores alone prove nothing, as a long answer has them too. The model must also have left its turn."""
+    steps, turn_ends = delivered(trace), trace.model.stop_ids("template")
+    scores = [step.score_of(token_id) for step in steps for token_id in turn_ends]
+    chances = [score.probability for score in scores if score.probability is not None]
+    if not trace.prompt.messages or not chances or len(chances) < len(scores) or max(chances) >= _UNTRAINED_PROBABILITY:
+        return
+    ends, prompt = end_token_ids(trace), trace.prompt.text
+    left = [f"ended the text with {step.label}" for step in steps if step.token_id in ends and not step.forced]
+    left += [f"began another turn with {quote(it)}" for it in _TURN_HEADERS if it in trace.ending.text and it in prompt]
+    if left:
+        yield Finding(
+            "turn_end_untrained",
+            "warning",
+            f"The model does not seem to have learned {trace.token(turn_ends[0]).label}, its template's turn end.",
+            f"It {left[0]}, and never gave the turn end more than {percent(max(chances))}.",
+            "Use the instruct weights, or check that this token reached the loss in fine-tuning.",
+        )
+
+
+def _spelled_out(trace: Trace) -> Iterator[Finding]:
+    found = spelled_as_text(delivered(trace))
+    if found and found.text in trace.ending.text:
+        yield Finding(
+            "stop_spelled_as_text",
+            "warning",
+            f"The model wrote {quote(found.text)} as plain text, which stops nothing.",
+            f"It took {count(found.pieces, 'ordinary token')} from step {found.start}. "
+            "It is another model's stop token, a look-alike, or split by this tokenizer.",
+            "End training examples with this tokenizer's own EOS. Until then, use the text as a stop sequence.",
+            found.start,
+            Fix("Add it as a stop sequence", {"stop": [*trace.brakes.stop, found.text]}),
+        )
+
+
+def _leaked(trace: Trace, unheeded: int | None) -> Iterator[Finding]:
+    ends = {*end_token_ids(trace), *trace.stop_ids}
+    first = int(trace.model.encoder_decoder)  # these open with BOS or a language tag
+    returned = len(trace.text_with_special_tokens)
+    leaks = [(n, step) for n, step in enumerate(delivered(trace)) if step.special and step.token_id not in ends]
+    leaks = [(n, step) for n, step in leaks if n >= first and step.offset < returned]
+    if leaks:
+        # Tool calls and reasoning channels use special tokens by design, and such a run still ends well.
+        by_design = trace.ending.reason is Reason.STOP_TOKEN and unheeded is None
+        yield Finding(
+            "special_token_leak",
+            "note" if by_design else "warning",
+            f"Special tokens appear inside the output: {listed(list(dict.fromkeys(it.label for _, it in leaks))[:4])}.",
+            f"The first is at step {leaks[0][0]}. They are left out here, but a decoder that keeps them shows them.",
+            "Decode with skip_special_tokens=True. If one of them opens a new turn, make it a stop token.",
+            leaks[0][0],
+        )

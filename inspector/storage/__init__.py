@@ -1,0 +1,1 @@
+"""Reading and writing: users' files, tables, model files from the hub, and stored results."""

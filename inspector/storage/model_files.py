@@ -1,0 +1,207 @@
+"""From a model's name to a folder that holds its files, downloading only what is needed."""
+
+import fnmatch
+import hashlib
+import io
+import re
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub as hub
+from huggingface_hub import constants, errors, utils
+from tqdm import tqdm
+
+from inspector.common.errors import InspectorError, gist
+from inspector.common.network import NeedsNetworkError, network_allowed
+from inspector.common.progress import Progress, silent
+from inspector.storage.files import parse_json, read_bounded
+
+Name = str | PathLike[str]
+
+# Never *.py: a repository's code is not even downloaded.
+_SMALL_FILES = ("*.json", "*.txt", "*.model", "*.spm", "*.jinja", "*.tiktoken", "bpe.codes")
+_WEIGHT_FORMATS = (
+    ("adapter_model.safetensors",),
+    ("adapter_model.bin",),
+    ("model*.safetensors",),
+    ("pytorch_model*.bin",),
+)
+_SAMPLES, _SAMPLE_BYTES = 512, 1_024
+_HUB_TIMEOUT = 10
+_LARGEST_JSON = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    name: str
+    folder: Path
+    commit: str | None = None
+    remote: tuple[str, ...] = ()
+    """Every file in the hub repository. Empty when the folder is all there is."""
+
+    def has(self, file_name: str) -> bool:
+        return (self.folder / file_name).is_file()
+
+    @property
+    def has_tokenizer(self) -> bool:
+        return self.has("tokenizer.json") or self.has("tokenizer_config.json")
+
+    def read_json(self, file_name: str) -> dict[str, Any] | None:
+        if not self.has(file_name):
+            return None
+        content = parse_json(read_bounded(self.folder / file_name, _LARGEST_JSON), f"{file_name} of {self.name}")
+        if not isinstance(content, dict):
+            raise InspectorError(f"{file_name} of {self.name} must hold a JSON object.")
+        return content
+
+    def fingerprint(self) -> str:
+        """Stands for the weights. Reading all of a folder's would take as long as loading them, so they are sampled."""
+        if self.commit:
+            return self.commit
+        digest = hashlib.blake2b(digest_size=8)
+        for path in _weight_files(self.folder):
+            size = path.stat().st_size
+            with path.open("rb", buffering=0) as file:
+                for start in range(0, size, size // _SAMPLES + 1):
+                    file.seek(start)
+                    digest.update(file.read(_SAMPLE_BYTES))
+        return digest.hexdigest()
+
+    def fetch_weights(self, progress: Progress) -> None:
+        if self.commit and not network_allowed() and not _weight_files(self.folder):
+            raise _not_on_disk(self.name)
+        for patterns in _WEIGHT_FORMATS:
+            if files := _matching(self.remote, patterns):
+                _download(self.name, self.commit, files, progress)
+                return
+
+
+def locate(name: Name, revision: str | None = None, progress: Progress = silent) -> ModelFiles:
+    """The configuration and tokenizer files of a folder or hub model. Offline, the cached copy serves."""
+    name = str(name).strip()
+    if not name:
+        raise InspectorError("Name a model: a Hugging Face name such as openai-community/gpt2, or a folder.")
+    if folder := _as_folder(name):
+        return ModelFiles(name, folder)
+    if not network_allowed():
+        if not (folder := _cached(name, revision)):
+            raise _not_on_disk(name)
+        return ModelFiles(name, folder, folder.name)
+    progress(f"Looking up {name}", None)
+    try:
+        info = hub.model_info(name, revision=revision, timeout=_HUB_TIMEOUT)
+    except (OSError, utils.httpx.HTTPError) as error:
+        if folder := _cached(name, revision):
+            return ModelFiles(name, folder, folder.name)
+        raise _explained(name, revision, error) from None
+    remote = tuple(file.rfilename for file in info.siblings or ())
+    templates = fnmatch.filter(remote, "additional_chat_templates/*.jinja")
+    folder = _download(name, revision, _matching(remote, _SMALL_FILES) + templates, progress)
+    return ModelFiles(name, folder, folder.name, remote)
+
+
+def base_of(files: ModelFiles, progress: Progress = silent) -> ModelFiles:
+    """The base model of a PEFT adapter; for any other model, itself."""
+    adapter = files.read_json("adapter_config.json")
+    if adapter is None or files.has("config.json"):
+        return files
+    if not adapter.get("base_model_name_or_path"):
+        raise InspectorError(f"The adapter {files.name} does not name its base_model_name_or_path.")
+    return locate(adapter["base_model_name_or_path"], adapter.get("revision"), progress)
+
+
+def models_on_disk() -> list[str]:
+    """Hub models whose weights are cached and that look like text generators."""
+    names = set()
+    for config in Path(constants.HF_HUB_CACHE).glob("models--*/snapshots/*/config.json"):
+        settings = config.read_bytes() if _weight_files(config.parent) and config.is_file() else b""
+        if any(kind in settings for kind in (b"ForCausalLM", b"LMHeadModel", b"ForConditionalGeneration")):
+            names.add(config.parents[2].name.removeprefix("models--").replace("--", "/"))
+    return sorted(names)
+
+
+def last_changed(name: str) -> int:
+    """When a folder's files were last written, so that a model saved again can be loaded again."""
+    try:
+        return max(file.stat().st_mtime_ns for file in _path(name).iterdir())
+    except (OSError, RuntimeError, ValueError):  # a hub name, or nothing at all: loading will say which
+        return 0
+
+
+def _path(name: str) -> Path:
+    if not network_allowed() and re.match(r"[\\/]{2}", name):  # on Windows, looking at it contacts that machine
+        raise NeedsNetworkError(f"{name} is on another machine, which a link alone never contacts.")
+    return Path(name).expanduser()
+
+
+def _as_folder(name: str) -> Path | None:
+    try:
+        path = _path(name)
+        if path.is_dir():
+            return path
+        if path.is_file():
+            raise InspectorError(f"{name} is a file. Give the folder that holds the model's files.")
+        utils.validate_repo_id(name)
+    except InspectorError:
+        raise
+    except (OSError, RuntimeError, ValueError):
+        raise InspectorError(f"There is no folder {name}, and that is not a Hugging Face name either.") from None
+    return None
+
+
+def _matching(files: tuple[str, ...], patterns: tuple[str, ...]) -> list[str]:
+    return [file for pattern in patterns for file in fnmatch.filter(files, pattern) if "/" not in file]
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    files = tuple(sorted(file.name for file in folder.iterdir() if file.is_file()))
+    return [folder / name for patterns in _WEIGHT_FORMATS for name in _matching(files, patterns)]
+
+
+def _not_on_disk(name: str) -> InspectorError:
+    return NeedsNetworkError(f"{name} is not on disk, and a link alone never starts a download.")
+
+
+def _cached(name: str, revision: str | None) -> Path | None:
+    for file in ("config.json", "adapter_config.json", "tokenizer_config.json", "tokenizer.json"):
+        if isinstance(path := hub.try_to_load_from_cache(name, file, revision=revision), str):
+            return Path(path).parent
+    return None
+
+
+def _download(name: str, revision: str | None, files: list[str], progress: Progress) -> Path:
+    class Reporter(tqdm):  # type: ignore[misc]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"file": io.StringIO(), "disable": False})
+
+        def update(self, n: float = 1) -> None:
+            self.n += n
+            if self.unit == "B" and self.total:
+                progress(f"Downloading {name} ({self.total / 1e6:,.0f} MB)", min(1.0, self.n / self.total))
+
+    if not files:
+        raise InspectorError(f"{name} holds no transformers configuration or tokenizer.")
+    try:
+        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files, tqdm_class=Reporter))
+    except (OSError, RuntimeError, utils.httpx.HTTPError) as error:  # the Xet client raises RuntimeError
+        raise _explained(name, revision, error) from None
+
+
+def _explained(name: str, revision: str | None, error: BaseException) -> InspectorError:
+    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
+        error = error.__cause__
+    if isinstance(error, errors.GatedRepoError):
+        cause = f"is gated. Accept its terms at huggingface.co/{name}, then sign in with `hf auth login`"
+    elif isinstance(error, errors.RevisionNotFoundError):
+        cause = f"has no revision {revision!r}"
+    elif isinstance(error, errors.RepositoryNotFoundError):
+        cause = "is neither a folder nor a model on Hugging Face. If it is private, sign in with `hf auth login`"
+    elif isinstance(error, errors.HfHubHTTPError):
+        cause = f"is not available: Hugging Face answered {error.response.status_code}. Check the name and your access"
+    elif isinstance(error, ConnectionError | utils.httpx.HTTPError):
+        cause = f"is not on disk, and Hugging Face is unreachable ({gist(error)})"
+    else:
+        cause = f"could not be downloaded ({gist(error)})"
+    return InspectorError(f"{name} {cause}.")

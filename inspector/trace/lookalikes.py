@@ -1,0 +1,35 @@
+"""Text that looks like a stop token and is not one."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from inspector.trace.model_info import WELL_KNOWN_STOPS
+from inspector.trace.tokens import Token, token_texts
+
+# Bars and underscores are what look-alikes get wrong.
+_VARIANTS = {"|": "[|｜]", "｜": "[|｜]", "_": "[_▁ ]", "▁": "[_▁ ]"}
+STOP_LOOKALIKE = re.compile(
+    "|".join("".join(_VARIANTS.get(letter, re.escape(letter)) for letter in stop) for stop in WELL_KNOWN_STOPS)
+)
+
+
+class Spelled(NamedTuple):
+    text: str
+    start: int
+    """The index of its first token."""
+    pieces: int
+
+
+def spelled_as_text(tokens: Sequence[Token]) -> Spelled | None:
+    """The first stop token's spelling, or look-alike, that is made of several ordinary tokens."""
+    texts = token_texts(tokens)
+    ends, text = list(accumulate(map(len, texts))), "".join(texts)
+    for match in STOP_LOOKALIKE.finditer(text):
+        first, last = bisect_right(ends, match.start()), bisect_right(ends, match.end() - 1)
+        closes_html = match[0] == "</s>" and "<s>" in text
+        if last > first and not closes_html:
+            return Spelled(match[0], first, last - first + 1)
+    return None

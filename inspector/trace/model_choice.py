@@ -1,0 +1,62 @@
+"""What to load, or which server to ask, and how that is typed: `NAME`, `NAME@URL` or `URL`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePath
+from urllib.parse import urlsplit
+
+from inspector.common.errors import InspectorError
+
+_AT_SERVER = re.compile(r"(?:(.*?)@)??(https?://.*)", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class ModelChoice:
+    """None leaves a choice to the inspector. At a server, an empty name means its only model."""
+
+    name: str
+    revision: str | None = None
+    dtype: str | None = None
+    device: str | None = None
+    tokenizer: str | None = None
+    server: str | None = None
+    speedups: bool = True
+    """False runs the model exactly as transformers loads it."""
+
+    @classmethod
+    def parse(cls, typed: object, server: str | None = None) -> "ModelChoice":
+        name = str(typed or "").strip()
+        if found := _AT_SERVER.fullmatch(name):
+            name, server = found[1] or "", found[2]
+        return cls(name.strip(), server=None if server is None else server_address(server))
+
+    @property
+    def typed(self) -> str:
+        return "@".join(filter(None, [self.name, self.server]))
+
+    @property
+    def label(self) -> str:
+        host = self.server and urlsplit(self.server).netloc
+        return " at ".join(filter(None, [short_name(self.name), host]))
+
+
+def short_name(name: str) -> str:
+    return PurePath(name).name or name
+
+
+def server_address(url: str) -> str:
+    """The base of an OpenAI-compatible API. No message repeats the URL, which may hold a key."""
+    try:
+        parts = urlsplit(str(url).strip())
+        is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_web = False
+    if not is_web or not re.fullmatch(r"[^\s\x00-\x1f\x7f]+", parts.geturl()):
+        raise InspectorError("A server's address starts with http:// or https://, as in http://localhost:8080/v1.")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise InspectorError(
+            "A server's address cannot hold a password or a query, because traces and links record it. "
+            "Put the key in STOP_INSPECTOR_KEYS."
+        )
+    path = re.sub(r"(/chat)?/completions$", "", parts.path.rstrip("/"))
+    return f"{parts.scheme}://{parts.netloc.lower()}{path or '/v1'}"

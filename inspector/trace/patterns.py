@@ -1,0 +1,97 @@
+"""Shapes in an output that several analyses look for: loops, open reasoning, near misses, unheeded ends."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from inspector.trace.engines import ENGINES, default_stop_ids
+from inspector.trace.matcher import Ending
+from inspector.trace.settings import MOST_TOKENS
+from inspector.trace.steps import Step
+from inspector.trace.stop_rule import Reason
+from inspector.trace.trace import Trace
+
+STOPPED = (Reason.STOP_TOKEN, Reason.STOP_SEQUENCE)
+
+_SHORTEST_LOOP = 16
+_LONG_PERIOD = 24
+_CLOSE_RANK, _CLOSE_PROBABILITY = 5, 0.01
+_REASONING_TAGS = (
+    ("<think>", "</think>"),
+    ("<thinking>", "</thinking>"),
+    ("[THINK]", "[/THINK]"),
+    ("<|channel|>analysis", "<|end|>"),
+)
+
+
+class Loop(NamedTuple):
+    start: int
+    period: int
+    length: int
+
+
+def delivered(trace: Trace) -> tuple[Step, ...]:
+    return trace.steps[: trace.ending.tokens]
+
+
+def without_limit(trace: Trace) -> Ending:
+    """Where the output would have ended with no max_tokens, as far as the trace goes."""
+    return trace.replay(max_tokens=MOST_TOKENS)
+
+
+def find_loop(trace: Trace) -> Loop | None:
+    """A repetition still going where the trace ends. One that the model leaves and then stops is no loop."""
+    if without_limit(trace).reason in STOPPED:
+        return None
+    return repeating_tail([step.token_id for step in trace.steps])
+
+
+def repeating_tail(ids: Sequence[int]) -> Loop | None:
+    """The longest tail that repeats three times, or twice if its period is long. Linear, by border lengths."""
+    backwards, borders, loop = ids[::-1], [0], None
+    for length, token_id in enumerate(backwards[1:], 2):
+        border = borders[-1]
+        while border and backwards[border] != token_id:
+            border = borders[border - 1]
+        borders.append(border + (backwards[border] == token_id))
+        period = length - borders[-1]
+        if length >= max(_SHORTEST_LOOP, period * (2 if period >= _LONG_PERIOD else 3)):
+            loop = Loop(len(ids) - length, period, length)
+    return loop
+
+
+def open_reasoning(trace: Trace) -> str | None:
+    """The tag of a reasoning block that is still open where the output ends. A template may have opened it."""
+    output = "".join(step.text for step in delivered(trace))
+    prompt_end = b"".join(token.bytes for token in trace.prompt.tokens[-16:]).decode(errors="ignore").rstrip()
+    for opener, closer in _REASONING_TAGS:
+        text = opener * prompt_end.endswith(opener) + output
+        if text.rfind(opener) > text.rfind(closer):
+            return opener
+    return None
+
+
+def is_close(step: Step) -> bool:
+    if step.eos_rank is None:
+        return False
+    return step.eos_rank == 1 or (step.eos_rank <= _CLOSE_RANK and (step.eos_probability or 0) >= _CLOSE_PROBABILITY)
+
+
+def near_misses(trace: Trace) -> list[int]:
+    """The steps at which EOS came close and something else was chosen."""
+    stop_ids = trace.stop_ids
+    return [n for n, step in enumerate(delivered(trace)) if is_close(step) and step.token_id not in stop_ids]
+
+
+def end_token_ids(trace: Trace) -> set[int]:
+    """Every token by which this model could mean "I have finished", whether or not it is a stop token."""
+    named = trace.model.stop_ids("default", "generation_config", "config", "tokenizer", "template")
+    # llama.cpp's list already leaves out the spellings that some models use in mid-turn.
+    known = default_stop_ids(ENGINES["llama.cpp"], trace.model, trace.candidates)
+    return {*named, *(token_id for token_id in known if trace.token(token_id).special)}
+
+
+def unheeded_end(trace: Trace) -> int | None:
+    """The step at which the model said that it had finished, if generation did not stop there."""
+    ending, ends = trace.ending, end_token_ids(trace) - set(trace.stop_ids)
+    heeded = ending.tokens - 1 if ending.reason in STOPPED else None
+    return next((n for n, step in enumerate(delivered(trace)) if step.token_id in ends and n != heeded), None)

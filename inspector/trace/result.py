@@ -1,0 +1,35 @@
+"""What every result has: whether it is whole, and a way to be saved."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from os import PathLike
+from typing import Any, ClassVar
+
+
+class Status(StrEnum):
+    WHOLE = "whole"
+    CANCELLED = "cancelled"
+    """Stopped before it was done. A snapshot of work that is still going reads the same."""
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    """Read from a file that records no status and has no ending."""
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """A trace, comparison, forecast, model check or audit. Each also has the `request` that made it."""
+
+    status: Status = Status.WHOLE
+    problem: str | None = None
+    """Why it failed."""
+
+    writer: ClassVar[Callable[[Any, str | PathLike[str]], None]]
+    """Set by the package's `__init__`, because file formats and HTML are built on top of this module."""
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write it as JSON, which opens again; or export it, if the name ends in `.csv` or `.html`."""
+        Result.writer(self, path)

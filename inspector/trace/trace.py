@@ -1,0 +1,208 @@
+"""A trace: everything that one run produced. Its ending under any brakes follows from it alone."""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import PurePath
+from typing import Any
+
+from inspector.common.errors import InspectorError, check_whole
+from inspector.common.wording import listed, quote
+from inspector.trace.engines import default_stop_ids, rule_of
+from inspector.trace.matcher import Ending, Matcher
+from inspector.trace.model_info import ModelInfo
+from inspector.trace.settings import DEFAULT_ALTERNATIVES, MOST_ALTERNATIVES, Brakes, Sampling, several
+from inspector.trace.steps import Step, in_context
+from inspector.trace.stop_rule import OWN_RULE, Reason, Rule
+from inspector.trace.stream import Stream
+from inspector.trace.tokens import Token, token_texts
+
+Message = dict[str, Any]
+PromptInput = str | Sequence[Mapping[str, Any]]
+StopSequences = str | Iterable[str]
+StopTokens = int | str | Iterable[int | str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prompt:
+    tokens: tuple[Token, ...] = ()
+    """Exactly what the model was given, template and special tokens included."""
+    raw: str | None = None
+    messages: tuple[Message, ...] | None = None
+    """What the caller wrote: raw text, or the messages of a chat."""
+    template_args: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return "".join(token_texts(self.tokens))
+
+    @property
+    def ids(self) -> list[int]:
+        return [token.token_id for token in self.tokens]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Trace:
+    model: ModelInfo
+    prompt: Prompt = field(default_factory=Prompt)
+    sampling: Sampling = field(default_factory=Sampling)
+    brakes: Brakes = field(default_factory=Brakes)
+    alternatives: int = DEFAULT_ALTERNATIVES
+    candidates: tuple[Token, ...] = ()
+    """The stop tokens, in force or not, that are scored at each step."""
+    masked: tuple[int, ...] = ()
+    """The ids that `min_tokens` or a ban keeps from being chosen."""
+    steps: tuple[Step, ...] = ()
+    """Every recorded step, including those past the ending."""
+    remark: str | None = None
+    """Why a server sent no more steps, when no brake explains it."""
+
+    def __post_init__(self) -> None:
+        check_whole("alternatives", self.alternatives, 0, MOST_ALTERNATIVES)
+        object.__setattr__(self, "steps", in_context(self.steps, self.stop_ids))
+
+    def __repr__(self) -> str:
+        return f"<Trace of {self.model.name}: {self.ending.reason} after {self.ending.tokens} tokens>"
+
+    @cached_property
+    def stream(self) -> Stream:
+        return Stream(self.steps, () if self.model.encoder_decoder else self.prompt.tokens)
+
+    @cached_property
+    def ending(self) -> Ending:
+        return self.replay()
+
+    @property
+    def stop_ids(self) -> tuple[int, ...]:
+        """The stop tokens in force."""
+        return self._stop_ids(self.brakes, OWN_RULE)
+
+    @property
+    def room(self) -> int | None:
+        """How many generated tokens fit in the context."""
+        used = 1 if self.model.encoder_decoder else len(self.prompt.tokens)
+        return None if self.model.context_size is None else self.model.context_size - used
+
+    @property
+    def text_with_special_tokens(self) -> str:
+        """The returned text as it would read if special tokens and the stop token were left in."""
+        full, hit = self.stream.full, self.matcher().first_hit(self.stream)
+        cut = hit.start if hit and self.ending.reason is Reason.STOP_SEQUENCE else full.edges[self.ending.tokens]
+        return full.up_to(cut).decode(errors="replace")
+
+    def replay(
+        self,
+        *,
+        stop: StopSequences | None = None,
+        stop_tokens: StopTokens | None = None,
+        max_tokens: int | None = None,
+        engine: str | None = None,
+    ) -> Ending:
+        """The ending under other brakes, without running the model. What is left out stays as recorded."""
+        return self.ending_under(self.matcher(self.brakes_with(stop, stop_tokens, max_tokens), rule_of(engine)))
+
+    def ending_under(self, matcher: Matcher) -> Ending:
+        valid = self.steps_valid_for(matcher)
+        if valid == len(self.steps):
+            ending = matcher.ending(self.stream)
+            return replace(ending, note=self.remark) if self.remark and not ending.finish_reason else ending
+        ending = matcher.ending(Stream(self.steps[:valid], self.prompt.tokens))
+        return ending if ending.finish_reason else replace(ending, note=self._why_invalid(valid, matcher.rule))
+
+    def with_brakes(self, brakes: Brakes) -> "Trace":
+        """The same steps under other brakes, with EOS's rank and probability derived afresh."""
+        if brakes == self.brakes:
+            return self
+        if brakes.stop_tokens != self.brakes.stop_tokens:
+            return replace(self, brakes=brakes)
+        moved = copy.copy(self)  # only the ending depends on the other brakes, so the steps and their index stay
+        vars(moved).update(brakes=brakes, stream=self.stream)
+        vars(moved).pop("ending", None)
+        return moved
+
+    def brakes_with(self, stop: StopSequences | None, stop_tokens: StopTokens | None, max_tokens: int | None) -> Brakes:
+        ids = self.brakes.stop_tokens
+        if stop_tokens is not None:
+            ids = tuple(dict.fromkeys(self.find_token(token) for token in several(stop_tokens)))
+        return Brakes(
+            stop_tokens=ids,
+            stop=self.brakes.stop if stop is None else several(stop),
+            max_tokens=self.brakes.max_tokens if max_tokens is None else max_tokens,
+        )
+
+    def matcher(self, brakes: Brakes | None = None, rule: Rule = OWN_RULE) -> Matcher:
+        brakes = brakes or self.brakes
+        stop_ids = self._stop_ids(brakes, rule)
+        return Matcher(stop_ids, brakes.stop, brakes.max_tokens, self.room, self.sampling.min_tokens, rule)
+
+    def steps_valid_for(self, matcher: Matcher) -> int:
+        """How many steps would have come out the same. Masking other tokens makes another stream."""
+        same_ids = set(matcher.stop_ids) == set(self.masked)
+        if self.sampling.min_tokens and (not same_ids or matcher.rule.min_tokens == "unsupported"):
+            return 0
+        return len(self.steps) if same_ids else self._first_ban
+
+    def find_token(self, token: int | str) -> int:
+        """The id of a token given by id or spelling. A trace knows only the spellings that occur in it."""
+        if not isinstance(token, str):
+            if not any(known.token_id == token for known in self.candidates):  # a stand-in's id is negative
+                check_whole("A stop token's id", token, 0, self.model.id_limit - 1)
+            return int(token)
+        if token not in self._ids_by_spelling:
+            raise InspectorError(
+                f"{quote(token)} is not a token of this trace. Its stop tokens are "
+                f"{listed(candidate.label for candidate in self.candidates)}; give any other by id, "
+                "or use a stop sequence."
+            )
+        return self._ids_by_spelling[token]
+
+    def token(self, token_id: int) -> Token:
+        """The token with this id, as far as the trace knows it."""
+        for token in self.candidates:
+            if token.token_id == token_id:
+                return token
+        step = self.stream.first_step.get(token_id)
+        return Token(token_id=token_id, bytes=b"") if step is None else self.steps[step]
+
+    def specials_in(self, text: str) -> list[Token]:
+        """The special tokens known to this trace whose spelling the text contains."""
+        return [token for token in self._specials if token.bytes in text.encode()]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the trace as JSON; or, by the name's ending, its steps as `.csv` or a page as `.html`."""
+        if PurePath(path).suffix.lower() in (".html", ".htm"):
+            from inspector.render.html_export import export_html  # these modules are built on this one
+
+            export_html(self, path)
+        else:
+            from inspector.storage.result_file import save_trace
+
+            save_trace(self, path)
+
+    @cached_property
+    def _ids_by_spelling(self) -> dict[str, int]:
+        ids = {entry.text: entry.token_id for step in self.steps for entry in step.top}
+        return ids | {token.spelling: token.token_id for token in (*self.steps, *self.candidates)}
+
+    @cached_property
+    def _specials(self) -> list[Token]:
+        tokens = (*self.steps, *self.prompt.tokens, *self.candidates)
+        return list({token.token_id: token for token in tokens if token.special and token.bytes}.values())
+
+    @cached_property
+    def _first_ban(self) -> int:
+        return next((index for index, step in enumerate(self.steps) if step.eos_banned), len(self.steps))
+
+    def _stop_ids(self, brakes: Brakes, rule: Rule) -> tuple[int, ...]:
+        if brakes.stop_tokens is not None:
+            return brakes.stop_tokens
+        return default_stop_ids(rule, self.model, self.candidates)
+
+    def _why_invalid(self, step: int, rule: Rule) -> str:
+        if self.sampling.min_tokens and rule.min_tokens == "unsupported":
+            return f"{rule.name} has no min_tokens, so it may have produced other tokens."
+        cause = "min_tokens" if self.sampling.min_tokens else f"The ban at step {step}"
+        masked = listed(self.token(token_id).label for token_id in self.masked)
+        return f"{cause} masked {masked}; with other stop tokens the model may have produced other text."

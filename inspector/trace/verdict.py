@@ -1,0 +1,72 @@
+"""Why the output ended, in one sentence."""
+
+from dataclasses import dataclass
+
+from inspector.common.wording import count, one_line, quote
+from inspector.trace.matcher import Ending
+from inspector.trace.stop_rule import Reason
+from inspector.trace.tokens import UNNAMED_EOS_ID
+from inspector.trace.trace import Trace
+
+
+@dataclass(frozen=True, slots=True)
+class ServerVerdict:
+    """How the server itself ended a run when it was sent the brakes."""
+
+    text: str
+    tokens: int | None
+    finish_reason: str | None
+    matched: int | str | None
+    agrees: bool
+    """Whether its text and finish reason are those of the trace's ending."""
+
+    @property
+    def sentence(self) -> str:
+        length = "" if self.tokens is None else f" after {count(self.tokens, 'token')}"
+        matched = "" if self.matched is None else f", on {quote(str(self.matched))}"
+        outcome = "agrees" if self.agrees else "differs"
+        return f"The server {outcome}: it reports finish_reason {self.finish_reason}{length}{matched}."
+
+
+def verdict(trace: Trace, ending: Ending | None = None) -> str:
+    ending = ending or trace.ending
+    length = ending.length
+    match ending.reason:
+        case Reason.STOP_TOKEN:
+            return _stop_token_verdict(trace, ending.matched or "", length)
+        case Reason.STOP_SEQUENCE:
+            return f"The stop sequence {quote(ending.matched or '')} ended the output after {length}."
+        case Reason.MAX_TOKENS:
+            return f"max_tokens cut the output after {length}."
+        case Reason.CONTEXT_LIMIT:
+            return f"The context of {trace.model.context_size:,} tokens was full after {length} of output."
+        case Reason.UNRECORDED if ending.note:
+            return f"This trace cannot tell. {ending.note}"
+        case Reason.UNRECORDED:
+            return f"No brake acts within the {length} recorded."
+
+
+def finish_line(trace: Trace, ending: Ending) -> str:
+    """The ending in the words of the APIs, and what ran."""
+    parts = []
+    if ending.finish_reason:
+        parts += [f"finish_reason: {ending.finish_reason}", f"Anthropic's stop_reason: {ending.stop_reason}"]
+    if ending.engine:
+        parts.append(f"{ending.engine} reports: {ending.engine_reason or 'nothing'}")
+    sampling = trace.sampling
+    parts.append("greedy" if sampling.greedy else f"temperature {sampling.temperature:g}, seed {sampling.seed}")
+    if trace.model.server_kind == "sglang" and not sampling.greedy and sampling.temperature != 1:
+        parts.append("SGLang's probabilities are after temperature")
+    return " · ".join([*parts, trace.model.choice.typed])
+
+
+def _stop_token_verdict(trace: Trace, spelling: str, length: str) -> str:
+    token_id = trace.find_token(spelling)
+    step = trace.steps[trace.stream.first_step.get(token_id, -1)]
+    if step.forced:
+        return f"The forced stop token {step.label} ended the output after {length}."
+    if token_id == UNNAMED_EOS_ID:
+        return f"The model produced its stop token after {length}."
+    if trace.prompt.messages and token_id in trace.model.stop_ids("template"):
+        return f"The model ended its turn with {one_line(spelling)} after {length}."
+    return f"The model produced the stop token {trace.token(token_id).label} after {length}."

@@ -1,0 +1,1 @@
+"""Teaching material: the tour's runs, two small fine-tunes, toy tokenizers and example data."""

@@ -1,0 +1,41 @@
+"""Findings as cards, for any page that has them."""
+
+from collections.abc import Callable, Sequence
+
+import streamlit as st
+
+from inspector.findings.finding import Finding, Fix
+from inspector.render.safe_html import badge, finding_html, safe
+from inspector.trace.stop_rule import Reason
+from inspector.ui.text_elements import headline
+
+
+def finding_cards(
+    findings: Sequence[Finding],
+    on_fix: Callable[[Fix], None] | None = None,
+    on_look: Callable[[int], None] | None = None,
+) -> None:
+    for number, finding in enumerate(findings):
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            st.html(finding_html(finding))
+            if on_look and finding.step is not None:
+                st.button(
+                    f"Step {finding.step}", f"look_{number}", on_click=on_look, args=(finding.step,), type="tertiary"
+                )
+            if on_fix and finding.fix:
+                st.button(finding.fix.label, f"fix_{number}", on_click=on_fix, args=(finding.fix,))
+
+
+def worst_finding(findings: Sequence[Finding]) -> None:
+    """One line, for where the cards are out of sight. The slot is always taken, so nothing below is redrawn."""
+    faults = [finding for finding in findings if finding.severity != "note"]
+    with st.container():
+        if faults:
+            more = f" And {len(faults) - 1} more, under Findings." * (len(faults) > 1)
+            st.html(f'<div class="si-finding">{badge(faults[0])}{safe(faults[0].title)}{more}</div>')
+
+
+def outcome_headline(findings: Sequence[Finding], sentence: str, detail: str) -> None:
+    """An error means that a limit will be what ends the output, and its icon says so."""
+    has_error = any(finding.severity == "error" for finding in findings)
+    headline(Reason.MAX_TOKENS if has_error else Reason.STOP_TOKEN, sentence, detail)
