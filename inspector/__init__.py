@@ -14,12 +14,14 @@ from inspector.analysis.compare_engines import compare_engines
 from inspector.analysis.engine_settings import settings_for
 from inspector.analysis.readiness import readiness
 from inspector.analysis.sweep import sweep
+from inspector.api.result_files import export_html, open_result, open_trace, save_result
 from inspector.common.errors import InspectorError
 from inspector.findings.finding import Finding
 from inspector.findings.trace import diagnose
 from inspector.storage.prompt_files import read_prompts
-from inspector.storage.result_file import open_trace
 from inspector.trace.matcher import Ending
+from inspector.trace.request import Request
+from inspector.trace.result import Result, Status
 from inspector.trace.steps import Step
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
@@ -31,8 +33,7 @@ if TYPE_CHECKING:
     from inspector.api.check import check
     from inspector.api.compare import compare
     from inspector.api.model import Model, load
-    from inspector.render.html_export import export_html
-    from inspector.storage.run_database import SavedRuns
+    from inspector.api.saved_runs import SavedRuns
 
 __all__ = [
     "Ending",
@@ -40,7 +41,9 @@ __all__ = [
     "InspectorError",
     "Model",
     "Reason",
+    "Request",
     "SavedRuns",
+    "Status",
     "Step",
     "Trace",
     "audit",
@@ -51,6 +54,7 @@ __all__ = [
     "diagnose",
     "export_html",
     "load",
+    "open_result",
     "open_trace",
     "read_prompts",
     "readiness",
@@ -59,11 +63,12 @@ __all__ = [
     "verdict",
 ]
 
+Result.writer = save_result
+
 _IMPORTED_ON_USE = {
     "Model": "inspector.api.model",
     "load": "inspector.api.model",
-    "SavedRuns": "inspector.storage.run_database",
-    "export_html": "inspector.render.html_export",
+    "SavedRuns": "inspector.api.saved_runs",
     "check": "inspector.api.check",
     "audit": "inspector.api.audit",
     "compare": "inspector.api.compare",

@@ -1,49 +1,50 @@
 import streamlit as st
 
-from inspector.common.network import network
-from inspector.ui import links, shell
-from inspector.ui.batch_jobs import has_own_prompts, prompt_set_input
-from inspector.ui.compare import inputs, prompt_set, single
+from inspector.render.comparison_view import comparison_headline
+from inspector.ui import shell
+from inspector.ui.compare import controls, form, one_prompt, prompt_set, runs
 from inspector.ui.jobs import follow
-from inspector.ui.pickers import kept
-from inspector.ui.text_elements import reporting
+from inspector.ui.save_panel import save_and_export
+from inspector.ui.text_elements import moved_notice, reporting
+
+HINTS = {
+    form.ONE_PROMPT: "Press **Run** to see where each model's output ends under the same brakes.",
+    form.ANSWER: "Press **Run** to see whether each model would stop where this answer does. A good fine-tune would.",
+    form.PROMPT_SET: "Press **Run** to see how often each model stops, loops or says nothing.",
+}
 
 shell.enter(__file__)
-link = inputs.link()
-is_linked_run = links.RUN in (link.follow() or ())
+with st.container(), reporting():
+    runs.follow_link()
+
+mode = controls.mode()
+with st.sidebar:
+    controls.models()
+    controls.brakes(mode)
+    added = controls.added_traces() if mode == form.ONE_PROMPT else {}
+prompts, is_pressed = controls.prompts_and_run(mode)
+
+with st.container(), reporting():
+    if is_pressed:
+        runs.start(prompts)
+run = runs.current_run()
+
+with st.container(), reporting():
+    is_running = bool(run and run.job and follow(run.job))
+    if run is None:
+        st.write(HINTS[mode])
+    elif not is_running:
+        run.show_problems()
+        moved_notice(runs.moved(run.current().result, prompts))
 
 with reporting():
-    mode = st.segmented_control(
-        "Compare on", inputs.MODES, required=True, label_visibility="collapsed", **kept("cmp_mode")
-    )
-    with st.sidebar:
-        inputs.model_inputs()
-        brakes = inputs.brakes()
-        if mode == inputs.ONE_PROMPT:
-            single.saved_traces()
-
-    if mode == inputs.PROMPT_SET:
-        prompts, answer = prompt_set_input("cmp_set"), None
-        pressed = st.button("Run", type="primary", icon=":material/play_arrow:", disabled=not prompts)
-    else:
-        prompts, answer, pressed = inputs.one_prompt(with_answer=mode == inputs.ANSWER)
-    if prompts and (pressed or is_linked_run):
-        with network(allowed=pressed), reporting():
-            inputs.start(mode, prompts, answer, brakes.max_tokens)
-
-    run = st.session_state.get(f"cmp_run_{mode}")
-    with st.container():
-        if run is None:
-            st.write(inputs.HINTS[mode])
-        elif not follow(run.job):
-            run.show_problems()
-
-    surveys = run.surveys if run else []
-    if mode == inputs.ONE_PROMPT:
-        single.generated(surveys, brakes)
-    elif mode == inputs.ANSWER:
-        single.scored(surveys)
-    else:
-        prompt_set.results(surveys, brakes)
-
-    link.publish(has_result=bool(run) and not (mode == inputs.PROMPT_SET and has_own_prompts("cmp_set")))
+    linkable = runs.with_added(run, added)
+    if linkable and any(batch.traces for batch in linkable.result.batches):
+        comparison = runs.under_brakes(linkable.result)
+        st.html(comparison_headline(comparison))
+        (prompt_set if mode == form.PROMPT_SET else one_prompt).results(comparison)
+        if not is_running:
+            save_and_export(linkable, comparison)
+    elif not is_running:
+        linkable = None
+    runs.publish(linkable, is_running)

@@ -1,27 +1,37 @@
 import streamlit as st
 
-from inspector.ui import links, shell
-from inspector.ui.forecast import results, sampling
+from inspector.ui import shell
+from inspector.ui.forecast import controls, results, runs
 from inspector.ui.pickers import max_tokens_input
+from inspector.ui.text_elements import moved_notice, reporting
 
 shell.enter(__file__)
-link = sampling.link()
-is_linked_run = links.RUN in (link.follow() or ())
+with st.container(), reporting():
+    runs.follow_link()
 
 with st.sidebar:
-    sampling.settings()
-    stop = sampling.stop_sequences()
+    controls.settings()
     st.caption("The settings above apply from the next Run. The limit below is judged at once.")
     limit = max_tokens_input("fc_limit")
+prompts, is_pressed = controls.prompts_and_run()
 
-sampling.prompts_and_run(stop, is_linked_run)
+with st.container(), reporting():
+    if is_pressed:
+        runs.start(prompts)
+run = runs.current_run()
 
-if run := st.session_state.get(sampling.RUN):
-    results.results(run, limit)
-else:
+if run is None:
     st.subheader("What should max_tokens be?", anchor=False)
     st.write(
         "Press **Run** to sample many answers and see how long they run. Add models or temperatures to overlay them."
     )
+elif run.job and run.is_running:
+    results.live(run, run.job, limit)
+else:
+    with st.container():
+        run.show_problems()
+        moved_notice(runs.moved(run.current().result, prompts))
+    results.finished(run, limit)
 
-link.publish(has_result=sampling.can_be_linked())
+with reporting():
+    runs.publish(run)

@@ -1,3 +1,4 @@
+from inspector.ui.text_elements import reporting
 import streamlit as st
 
 from inspector import diagnose
@@ -5,39 +6,40 @@ from inspector.ui import shell
 from inspector.ui.inspect import arrival, controls, details, form, result, what_if
 
 shell.enter(__file__)
-bench = arrival.current_bench()
+workspace = arrival.current_workspace()
 
 with st.sidebar:
     controls.model_and_format()
-    controls.brakes(bench)
+    controls.brakes(workspace)
     controls.conversation()
-    controls.sampling(bench)
-    controls.open_saved(bench)
+    controls.sampling(workspace)
+    controls.open_saved(workspace)
 
-controls.prompt_and_run(bench)
-result.problem(bench)
+controls.prompt(workspace)
+result.notices(workspace)
 
-if bench.job:
-    result.live(bench)
-elif bench.trace is None:
-    result.welcome(bench)
+if workspace.job:
+    result.live(workspace)
+elif workspace.trace is None:
+    result.welcome(workspace)
 else:
-    trace, findings = bench.trace, diagnose(bench.trace)
-    result.verdict_and_ribbon(bench, trace, findings)
+    trace, findings = workspace.trace, diagnose(workspace.trace)
+    result.verdict_and_ribbon(workspace, trace, findings)
     chart, scores = st.columns([5, 3])
     with chart:
-        result.chart(bench, trace)
+        result.chart(workspace, trace)
     with scores:
-        result.scores(bench, trace)
-    what_if.branches(bench)
+        result.scores(workspace, trace)
+    what_if.branches(workspace)
     details.returned_text(trace)
     contents = (
-        lambda: what_if.findings(bench, findings),
+        lambda: what_if.findings(workspace, trace, findings),
         lambda: what_if.sweep_chart(trace),
         lambda: what_if.engines(trace),
         lambda: details.prompt_as_seen(trace),
-        lambda: details.save_and_export(bench, trace),
+        lambda: details.files(workspace, trace),
     )
     shell.lazy_tabs("tab", dict(zip(form.TABS, contents, strict=True)))
 
-arrival.publish(bench)
+with reporting():
+    arrival.publish(workspace)

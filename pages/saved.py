@@ -1,14 +1,15 @@
 import streamlit as st
 
-from inspector.ui import saved_list as saved
-from inspector.ui import shell
+from inspector.ui import saved_list, shell
 from inspector.ui.text_elements import reporting
 
 shell.enter(__file__)
-saved.LINK.follow()
+saved_list.LINK.follow()
 
 st.subheader("Saved runs", anchor=False)
 with reporting():
-    saved.listing()
+    saved_list.listing()
+with reporting():
+    saved_list.open_from_file()
 
-saved.LINK.publish()
+saved_list.LINK.publish()

@@ -1,7 +1,7 @@
 import streamlit as st
 
 from inspector.ui import shell
-from inspector.ui.resources import model_pool
+from inspector.ui.resources import import_libraries
 from inspector.ui.text_elements import reporting
 from inspector.ui.tokenizers import inputs
 
@@ -18,21 +18,21 @@ with reporting():
         brakes = inputs.brakes()
 
     with st.spinner("Starting the tokenizers"):
-        model_pool()
+        import_libraries()
         from inspector.ui.tokenizers import builder, details, swap
-        from inspector.ui.tokenizers import cut_points as comparison
+        from inspector.ui.tokenizers import cut_points
 
     cuts = []
     with st.container():
         if not text or not names:
             st.info("Write some text and choose at least one tokenizer.")
-        elif cuts := comparison.cuts_of(text, names, brakes):
-            comparison.sentence_and_ribbons(cuts)
+        elif cuts := cut_points.cuts_of(text, names, brakes):
+            cut_points.sentence_and_ribbons(cuts)
             counts, chart = st.columns([3, 2])
             with counts:
-                comparison.counts(cuts)
+                cut_points.counts(cuts)
             with chart:
-                comparison.delivery_chart(cuts, brakes)
+                cut_points.delivery_chart(cuts, brakes)
     contents = (
         lambda: details.stop_spellings(cuts),
         lambda: details.stop_sequences(cuts, brakes.stop),

@@ -11,7 +11,7 @@ from inspector.trace.trace import Trace
 ASSUMPTION = "This assumes that every engine generates the same tokens; only the rules for stopping differ."
 
 _WINNERS = {"earliest_end": "the one that ends first", "list_order": "the first in the list"}
-_HABITS = {
+_DIFFERENCES = {
     "keeps_stop_text": "keeps the stop text and the rest of its token",
     "counts_stop_token": "does not count the stop token",
     "sees_special_tokens": "removes special tokens before matching",
@@ -46,24 +46,24 @@ def compare_engines(trace: Trace) -> list[EngineResult]:
 
 
 def _cause(trace: Trace, rule: Rule, ending: Ending) -> str:
-    """A habit is a cause if dropping it changes the engine's result, or else if adopting it changes ours."""
+    """A difference in the rule is a cause if dropping it changes the engine's result, or adopting it changes ours."""
 
-    def changes(base: Rule, other: Rule, habit: str, before: Ending) -> bool:
-        changed = replace(base, **{habit: getattr(other, habit)})
+    def changes(base: Rule, other: Rule, field: str, before: Ending) -> bool:
+        changed = replace(base, **{field: getattr(other, field)})
         return _outcome(trace.ending_under(trace.matcher(rule=changed))) != _outcome(before)
 
-    habits = [name for name in ("stop_sources", "winner", *_HABITS) if getattr(rule, name) != getattr(OWN_RULE, name)]
-    causes = [habit for habit in habits if changes(rule, OWN_RULE, habit, ending)]
-    causes = causes or [habit for habit in habits if changes(OWN_RULE, rule, habit, trace.ending)] or habits
-    return f"It {listed(_describe(trace, rule, habit) for habit in causes)}."
+    differences = [name for name in ("stop_sources", "winner", *_DIFFERENCES) if getattr(rule, name) != getattr(OWN_RULE, name)]
+    causes = [field for field in differences if changes(rule, OWN_RULE, field, ending)]
+    causes = causes or [field for field in differences if changes(OWN_RULE, rule, field, trace.ending)] or differences
+    return f"It {listed(_describe(trace, rule, field) for field in causes)}."
 
 
-def _describe(trace: Trace, rule: Rule, habit: str) -> str:
-    if habit == "stop_sources":
+def _describe(trace: Trace, rule: Rule, field: str) -> str:
+    if field == "stop_sources":
         return f"stops by default on {listed((trace.token(n).label for n in trace.matcher(rule=rule).stop_ids), 'or')}"
-    if habit == "winner":
+    if field == "winner":
         return f"takes {_WINNERS[rule.winner]} of the sequences that match on one step"
-    return _HABITS[habit]
+    return _DIFFERENCES[field]
 
 
 def _outcome(ending: Ending) -> tuple[Reason, int, str]:

@@ -1,34 +1,28 @@
-"""How each model's outputs ended over a set of prompts, as figures and as files."""
+"""How each model's outputs ended over a set of prompts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, overload
 
 from inspector.analysis import intervals
 from inspector.analysis.intervals import Estimate
-from inspector.common.wording import count
+from inspector.analysis.missing_rows import missing_rows
+from inspector.analysis.readiness import readiness
+from inspector.common.wording import count, listed
 from inspector.storage.files import to_csv
 from inspector.storage.prompt_files import prompt_text
-from inspector.trace.batch import Survey
+from inspector.trace.batch import Batch, BatchResult
 from inspector.trace.matcher import Ending
 from inspector.trace.patterns import STOPPED, find_loop, unheeded_end
-from inspector.trace.settings import Brakes
+from inspector.trace.request import StopSequences
+from inspector.trace.result import Status
 from inspector.trace.stop_rule import Reason
-from inspector.trace.trace import StopSequences, Trace
+from inspector.trace.trace import Trace
 
 _CSV_COLUMNS = (
-    "model",
-    "prompt",
-    "reason",
-    "tokens",
-    "approximate",
-    "finish_reason",
-    "matched",
-    "loop",
-    "empty",
-    "wasted",
-    "text",
-    "problem",
+    *("model", "prompt", "reason", "tokens", "approximate", "finish_reason", "matched"),
+    *("loop", "empty", "wasted", "text", "problem"),
 )
 
 
@@ -42,10 +36,11 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Behaviour:
-    """One model's figures. The estimates are None when no row finished."""
+    """One model's figures. Short answers finish first, so there are no estimates until every row has."""
 
-    survey: Survey
+    batch: Batch
     traces: dict[int, Trace]
+    """The finished rows, by the index of their prompt."""
     outcomes: dict[int, Outcome]
     endings: dict[Reason, Estimate]
     tokens: Estimate | None = None
@@ -53,74 +48,150 @@ class Behaviour:
     empty: Estimate | None = None
     wasted: Estimate | None = None
 
+    @classmethod
+    def of(cls, batch: Batch) -> "Behaviour":
+        traces = batch.finished
+        outcomes = {index: _outcome(trace) for index, trace in traces.items()}
+        if not (rows := list(outcomes.values())) or batch.status is not Status.WHOLE:
+            return cls(batch, traces, outcomes, {})
+
+        def share(flags: list[bool]) -> Estimate:
+            return intervals.share(sum(flags) / len(flags), len(flags))
+
+        return cls(
+            batch,
+            traces,
+            outcomes,
+            endings={reason: share([row.ending.reason is reason for row in rows]) for reason in Reason},
+            tokens=intervals.mean([row.ending.tokens for row in rows]),
+            loops=share([row.loop for row in rows]),
+            empty=share([row.empty for row in rows]),
+            wasted=intervals.mean([row.wasted for row in rows]),
+        )
+
     @property
     def name(self) -> str:
-        return self.survey.name
+        return self.batch.request.label
+
+    @property
+    def problem(self) -> str | None:
+        return self.batch.problem
 
     @property
     def stopped(self) -> int:
         return sum(outcome.ending.reason in STOPPED for outcome in self.outcomes.values())
 
+    @property
+    def unrecorded(self) -> int:
+        return sum(outcome.ending.reason is Reason.UNRECORDED for outcome in self.outcomes.values())
+
+    @property
+    def figures(self) -> dict[str, str]:
+        """The estimates in words, by label."""
+        if not (self.tokens and self.loops and self.empty and self.wasted):
+            return {}
+        is_approximate = any(outcome.ending.approximate for outcome in self.outcomes.values())
+        qualifier = "at least " if self.unrecorded else "about " if is_approximate else ""
+        return {
+            "Mean length": qualifier + self.tokens.as_number(),
+            "Loops": self.loops.as_share(),
+            "Empty answers": self.empty.as_share(),
+            "Tokens past the turn's end": self.wasted.as_number(),
+        }
+
     def replay(self, *, stop: StopSequences | None = None, max_tokens: int | None = None) -> "Behaviour":
         """The same rows under other brakes, without running the model."""
-        first = next(iter(self.traces.values()), None)
-        return behaviour(self.survey, first.brakes_with(stop, None, max_tokens) if first else None)
+        return Behaviour.of(self.batch.replay(stop=stop, max_tokens=max_tokens))
 
 
-def behaviour(survey: Survey, brakes: Brakes | None = None) -> Behaviour:
-    traces = survey.traces(brakes)
-    outcomes = {index: _outcome(trace) for index, trace in traces.items()}
-    if not (rows := list(outcomes.values())):
-        return Behaviour(survey, traces, outcomes, {})
+@dataclass(frozen=True, kw_only=True)
+class Comparison(BatchResult, Sequence[Behaviour]):
+    """A sequence of each model's figures."""
 
-    def share(flags: list[bool]) -> Estimate:
-        return intervals.share(sum(flags) / len(flags), len(flags))
+    @overload
+    def __getitem__(self, index: int) -> Behaviour: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Behaviour]: ...
+    def __getitem__(self, index: int | slice) -> Behaviour | list[Behaviour]:
+        return self._models[index]
 
-    return Behaviour(
-        survey,
-        traces,
-        outcomes,
-        endings={reason: share([row.ending.reason is reason for row in rows]) for reason in Reason},
-        tokens=intervals.mean([row.ending.tokens for row in rows]),
-        loops=share([row.loop for row in rows]),
-        empty=share([row.empty for row in rows]),
-        wasted=intervals.mean([row.wasted for row in rows]),
-    )
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.summary}>"
+
+    @cached_property
+    def _models(self) -> list[Behaviour]:
+        return [Behaviour.of(batch) for batch in self.batches]
+
+    @property
+    def is_single(self) -> bool:
+        return all(len(request.prompts) == 1 for request in self.request)
+
+    @property
+    def is_scored(self) -> bool:
+        return any(request.answer is not None for request in self.request)
+
+    @property
+    def complete(self) -> list[Behaviour]:
+        """The models that finished every prompt that they could take."""
+        return [model for model in self if model.endings]
+
+    @property
+    def summary(self) -> str:
+        """What is missing comes first, and the rest speaks only of models that finished."""
+        models = self.complete
+        if not models:
+            outcome = ""
+        elif self.is_scored:
+            outcome = _scored_summary(models)
+        else:
+            outcome = _single_summary(models, len(models) == len(self)) if self.is_single else _set_summary(models)
+        return " ".join(filter(None, [missing_rows(self.batches), outcome])) or "There is nothing to compare."
+
+    def replay(self, *, stop: StopSequences | None = None, max_tokens: int | None = None) -> "Comparison":
+        return Comparison.of([batch.replay(stop=stop, max_tokens=max_tokens) for batch in self.batches])
+
+    def document(self) -> dict[str, Any]:
+        return {"summary": self.summary, "models": [_model_document(model) for model in self]}
+
+    def csv(self) -> bytes:
+        rows = (
+            {"model": model.name} | row | {"prompt": prompt_text(row["prompt"])}
+            for model in self
+            for row in _rows(model)
+        )
+        return to_csv(_CSV_COLUMNS, ({column: row.get(column) for column in _CSV_COLUMNS} for row in rows))
 
 
-def summary(results: Sequence[Behaviour]) -> str:
-    ran = sorted((it for it in results if it.outcomes), key=lambda it: it.stopped / len(it.outcomes))
-    if not ran:
-        return "No prompt has finished."
-    best, worst = ran[-1], ran[0]
-    sentence = f"{best.name} stopped before any limit on {best.stopped} of {count(len(best.outcomes), 'prompt')}"
-    return sentence + f"; {worst.name} on {worst.stopped} of {len(worst.outcomes)}" * (worst is not best) + "."
+def _set_summary(models: list[Behaviour]) -> str:
+    first, *others = sorted(models, key=lambda model: -model.stopped / len(model.outcomes))
+    parts = [f"{first.name} stopped before any limit on {first.stopped} of {count(len(first.outcomes), 'prompt')}"]
+    parts += [f"{model.name} on {model.stopped} of {len(model.outcomes)}" for model in others]
+    unknown = sum(model.unrecorded for model in models)
+    caveat = f"The ending of {count(unknown, 'row')} is not recorded under these brakes. So far, " if unknown else ""
+    return f"{caveat}{'; '.join(parts)}."
 
 
-def figures(result: Behaviour) -> dict[str, str]:
-    """One model's estimates in words, by label."""
-    if not (result.tokens and result.loops and result.empty and result.wasted):
-        return {}
-    return {
-        "Mean length": "about " * any(it.ending.approximate for it in result.outcomes.values())
-        + result.tokens.as_number(),
-        "Loops": result.loops.as_share(),
-        "Empty answers": result.empty.as_share(),
-        "Tokens past the turn's end": result.wasted.as_number(),
+def _single_summary(models: list[Behaviour], is_everyone: bool) -> str:
+    stopped = [model.name for model in models if model.stopped]
+    unknown = [model.name for model in models if model.unrecorded]
+    cut = [model.name for model in models if not model.stopped and not model.unrecorded]
+    if is_everyone and len(models) in (len(stopped), len(cut)):
+        return "Every output stopped before any limit." if stopped else "No output stopped before its limit."
+    groups = {"stopped before any limit": stopped, "reached a limit": cut, "cannot be judged without a run": unknown}
+    return "; ".join(f"{listed(names)} {outcome}" for outcome, names in groups.items() if names) + "."
+
+
+def _scored_summary(models: list[Behaviour]) -> str:
+    scores = [(model.name, readiness(trace)) for model in models for trace in model.traces.values()]
+    groups = {
+        "would stop at the end of this answer": [name for name, it in scores if it.end_rank == 1 and not it.earlier],
+        "would have stopped before its end": [name for name, it in scores if it.earlier],
+        "would go on past its end": [name for name, it in scores if it.end_rank != 1 and not it.earlier],
     }
-
-
-def comparison_document(results: Sequence[Behaviour]) -> dict[str, Any]:
-    return {"summary": summary(results), "models": [_model_document(result) for result in results]}
-
-
-def comparison_csv(results: Sequence[Behaviour]) -> bytes:
-    rows = [
-        {"model": result.name} | row | {"prompt": prompt_text(row["prompt"])}
-        for result in results
-        for row in _rows(result)
-    ]
-    return to_csv(_CSV_COLUMNS, ({column: row.get(column) for column in _CSV_COLUMNS} for row in rows))
+    return "; ".join(f"{listed(dict.fromkeys(names))} {outcome}" for outcome, names in groups.items() if names) + "."
 
 
 def _outcome(trace: Trace) -> Outcome:
@@ -130,24 +201,26 @@ def _outcome(trace: Trace) -> Outcome:
     return Outcome(ending, bool(loop and loop.start < ending.tokens), not ending.text.strip(), wasted)
 
 
-def _model_document(result: Behaviour) -> dict[str, Any]:
-    estimates = {name: getattr(result, name) for name in ("tokens", "loops", "empty", "wasted")}
-    return {
-        "name": result.name,
-        "problem": result.survey.problem,
-        "finished": len(result.outcomes),
-        "endings": {reason: estimate._asdict() for reason, estimate in result.endings.items()},
+def _model_document(model: Behaviour) -> dict[str, Any]:
+    estimates = {name: getattr(model, name) for name in ("tokens", "loops", "empty", "wasted")}
+    document = {
+        "name": model.name,
+        "status": model.batch.status,
+        "problem": model.problem,
+        "finished": len(model.outcomes),
+        "endings": {reason: estimate._asdict() for reason, estimate in model.endings.items()},
         **{name: estimate and estimate._asdict() for name, estimate in estimates.items()},
-        "rows": _rows(result),
+        "rows": list(_rows(model)),
     }
+    if model.batch.request.answer is not None and 0 in model.traces:
+        document["readiness"] = asdict(readiness(model.traces[0]))
+    return document
 
 
-def _rows(result: Behaviour) -> list[dict[str, Any]]:
-    survey, rows = result.survey, []
-    for index, prompt in enumerate(survey.prompts):
-        if outcome := result.outcomes.get(index):
+def _rows(model: Behaviour) -> Iterator[dict[str, Any]]:
+    for index, prompt in enumerate(model.batch.request.prompts):
+        if outcome := model.outcomes.get(index):
             facts = asdict(outcome.ending) | {"loop": outcome.loop, "empty": outcome.empty, "wasted": outcome.wasted}
         else:
-            facts = {"problem": survey.refused.get(index) or survey.problem or "Not finished."}
-        rows.append({"prompt": prompt} | facts)
-    return rows
+            facts = {"problem": model.batch.refused.get(index) or model.problem or "Not finished."}
+        yield {"prompt": prompt} | facts

@@ -52,7 +52,7 @@ class Cut:
         if len(words[-1]) > 12 or len(text.split(maxsplit=1)) == 1:  # not a script that spaces its words
             return f"character {self.characters:,} of {len(text):,}"
         rest = "" if done[-1].isspace() else re.split(r"[\s,.;:!?]", text[len(done) : len(done) + 24])[0]
-        return f"{'the middle of ' * bool(rest)}word {len(words):,} ({quote(words[-1] + rest)})"
+        return f"{'the middle of ' if rest else ''}word {len(words):,} ({quote(words[-1] + rest)})"
 
 
 def compare_tokenizers(

@@ -93,8 +93,9 @@ def _openai(trace: Trace) -> Snippet:
         "min_tokens": sampling.min_tokens,
     }
     lost = [name for name, used in in_use.items() if used]
-    caveats = [f"The OpenAI API has no {listed(lost, 'or')}."] * bool(lost)
-    caveats += [f"OpenAI takes at most {_OPENAI_STOPS} stop sequences."] * (len(trace.brakes.stop) > _OPENAI_STOPS)
+    caveats = [f"The OpenAI API has no {listed(lost, 'or')}."] if lost else []
+    if len(trace.brakes.stop) > _OPENAI_STOPS:
+        caveats.append(f"OpenAI takes at most {_OPENAI_STOPS} stop sequences.")
     function, prompt = ("chat.completions", "messages=messages") if is_chat else ("completions", "prompt=prompt")
     return Snippet(
         "python", _call(f"response = client.{function}.create", settings, "model=model", prompt), tuple(caveats)
@@ -107,7 +108,7 @@ def _gguf_settings(trace: Trace) -> tuple[dict[str, Any], list[str]]:
     as_text = [trace.token(token_id).spelling for token_id in _real_ids(trace) if token_id not in built_in]
     settings = {"stop": [*trace.brakes.stop, *as_text], "repeat_penalty": trace.sampling.repetition_penalty}
     settings |= _sampling(trace, "temperature", *_when_sampling(trace, "top_k", "top_p", "min_p", "seed"))
-    caveats = ["It has no min_tokens."] * bool(trace.sampling.min_tokens)
+    caveats = ["It has no min_tokens."] if trace.sampling.min_tokens else []
     if trace.sampling.repetition_penalty != 1:
         caveats.append("Its penalty looks back only repeat_last_n tokens, 64 by default.")
     if extra := _extra_defaults(trace, "llama.cpp"):

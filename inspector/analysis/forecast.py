@@ -1,119 +1,96 @@
-"""How long answers run, from samples of which some were cut before they finished.
+"""A forecast: sampled answers from one or more models, and the max_tokens that they need."""
 
-A cut sample is censored: all that it shows is that the answer was longer. The Kaplan-Meier estimate uses
-exactly that, so samples that hit the cap or are still being generated bias nothing.
-"""
-
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from math import ceil, log
-from typing import Any, Literal
+from typing import Any
 
-from inspector.analysis import intervals
-from inspector.analysis.intervals import CONFIDENCE, Estimate
-from inspector.common.errors import check_number
-from inspector.common.wording import count
-from inspector.trace.batch import Survey
+from inspector.analysis.answer_lengths import SHARES, AnswerLengths, Limit
+from inspector.analysis.intervals import Estimate
+from inspector.analysis.missing_rows import missing_rows
+from inspector.storage.files import to_csv
+from inspector.trace.batch import Batch, BatchResult
 from inspector.trace.matcher import Ending
-from inspector.trace.patterns import STOPPED
+from inspector.trace.result import Status
+from inspector.trace.settings import DEFAULT_MAX_TOKENS, Brakes
 from inspector.trace.trace import Trace
 
-SHARES = (0.9, 0.95, 0.99)
-MOST_SAMPLES = 5_000
+_CSV_COLUMNS = ("series", "sample", "seed", "status", "reason", "tokens", "approximate", "text")
 
 
-@dataclass(frozen=True)
-class Limit:
-    """The smallest max_tokens that lets a share of answers finish, or what is needed to tell."""
+@dataclass(frozen=True, kw_only=True)
+class Forecast(BatchResult):
+    """Each batch is one series. `Model.forecast` makes a single one, which the figures below describe."""
 
-    share: float
-    tokens: int | None = None
-    low: int | None = None
-    high: int | None = None
-    """None when the interval reaches past the longest sample."""
-    needs: Literal["more samples", "longer samples"] | None = None
+    limit: int = DEFAULT_MAX_TOKENS
+    """The max_tokens that the summary judges."""
+
+    def __post_init__(self) -> None:
+        Brakes(max_tokens=self.limit)
+
+    def __repr__(self) -> str:
+        return f"<Forecast: {self.summary}>"
+
+    @cached_property
+    def series(self) -> list[AnswerLengths]:
+        return [
+            AnswerLengths([trace.ending for trace in batch.traces.values()], batch.status is Status.WHOLE)
+            for batch in self.batches
+        ]
 
     @property
-    def samples_needed(self) -> int:
-        """With fewer, even the longest sample falls short of this share more than one time in twenty."""
-        return ceil(log(1 - CONFIDENCE) / log(self.share))
-
-    def __str__(self) -> str:
-        if self.needs == "more samples":
-            return f"unknown: needs {self.samples_needed:,} samples"
-        if self.needs:
-            return "unknown: too many samples were cut"
-        return f"{self.tokens:,} ({self.low:,}{f'–{self.high:,}' if self.high else ' or more'})"
-
-
-@dataclass(frozen=True)
-class Forecast:
-    endings: Sequence[Ending]
-    survey: Survey | None = field(default=None, repr=False)
-
-    @classmethod
-    def of(cls, survey: Survey) -> "Forecast":
-        """As far as the survey has got. A row that is still running counts as cut where it is."""
-        return cls([row.ending for row in list(survey.rows.values()) if row.steps], survey)
+    def endings(self) -> list[Ending]:
+        return list(self.series[0].endings)
 
     @property
     def traces(self) -> list[Trace]:
-        return list(self.survey.traces().values()) if self.survey else []
+        return list(self.batches[0].finished.values())
 
-    @cached_property
+    @property
     def curve(self) -> list[Estimate]:
-        """At index `n`, the share of answers that a max_tokens of `n` would cut."""
-        finished = Counter(ending.tokens for ending in self.endings if ending.reason in STOPPED)
-        cut = Counter(ending.tokens for ending in self.endings if ending.reason not in STOPPED)
-        running, at_risk, informative = 1.0, len(self.endings), len(self.endings)
-        curve = [Estimate(1.0, 1.0, 1.0)]
-        for length in range(1, max((ending.tokens for ending in self.endings), default=0) + 1):
-            running *= 1 - finished[length] / at_risk
-            curve.append(intervals.share(running, informative))
-            at_risk -= finished[length] + cut[length]
-            informative -= cut[length]
-        return curve
+        return self.series[0].curve
 
     def share_cut(self, max_tokens: int) -> Estimate | None:
-        """None when samples were themselves cut before reaching that length."""
-        if max_tokens < len(self.curve):
-            return self.curve[max_tokens]
-        return self.curve[-1] if self.curve[-1].value == 0 else None
+        return self.series[0].share_cut(max_tokens)
 
     def limit_for(self, share: float) -> Limit:
-        check_number("The share that must finish", share, 0.01, 0.9999)
+        return self.series[0].limit_for(share)
 
-        def first(bound: str) -> int | None:
-            return next((n for n, point in enumerate(self.curve) if getattr(point, bound) <= 1 - share + 1e-9), None)
+    @property
+    def summary(self) -> str:
+        sentences = [missing_rows(self.batches)]
+        for batch, lengths in zip(self.batches, self.series, strict=True):
+            if lengths.is_complete:
+                name = f"{batch.request.label}: " if len(self.batches) > 1 else ""
+                scope = "This covers only the prompts that it took. " if batch.refused else ""
+                sentences.append(name + scope + lengths.summary(self.limit))
+        if not any(lengths.is_complete for lengths in self.series):
+            sentences.append("Short answers finish first, so no limit is named.")
+        return " ".join(filter(None, sentences))
 
-        if first("value") is None:
-            return Limit(share, needs="longer samples")
-        if len(self.endings) < Limit(share).samples_needed:
-            return Limit(share, needs="more samples")
-        return Limit(share, first("value"), first("low"), first("high"))
+    def document(self) -> dict[str, Any]:
+        first, *others = (self._series_document(*pair) for pair in zip(self.batches, self.series, strict=True))
+        return {"summary": self.summary, **first, **({"other_series": others} if others else {})}
 
-    def summary(self, max_tokens: int) -> str:
-        limits = [self.limit_for(share) for share in (0.95, 0.9)]
-        finished = sum(ending.reason in STOPPED for ending in self.endings)
-        if known := next((limit for limit in limits if limit.tokens), None):
-            advice = f"A max_tokens of {known.tokens:,} lets {known.share:.0%} of answers finish."
-        elif limits[-1].needs == "longer samples":
-            advice = f"Only {finished:,} of {count(len(self.endings), 'sample')} finished, too few to name a limit."
-        else:
-            advice = f"{count(len(self.endings), 'sample')} cannot support a limit."
-        cut = self.share_cut(max_tokens)
-        advice += f" The current {max_tokens:,} cuts {cut.as_share()}." if cut else ""
-        return advice + " The server's counts are approximate." * any(ending.approximate for ending in self.endings)
+    def csv(self) -> bytes:
+        rows = (
+            (batch.request.label, index + 1, trace.sampling.seed, trace.status, *_csv_cells(trace.ending))
+            for batch in self.batches
+            for index, trace in batch.traces.items()
+        )
+        return to_csv(_CSV_COLUMNS, (dict(zip(_CSV_COLUMNS, row, strict=True)) for row in rows))
 
-    def document(self, max_tokens: int) -> dict[str, Any]:
-        cut = self.share_cut(max_tokens)
+    def _series_document(self, batch: Batch, lengths: AnswerLengths) -> dict[str, Any]:
+        cut = lengths.share_cut(self.limit)
         return {
-            "summary": self.summary(max_tokens),
-            "share_cut": cut and {"max_tokens": max_tokens} | cut._asdict(),
-            "limits": [asdict(self.limit_for(share)) for share in SHARES],
-            "curve": [point._asdict() for point in self.curve],
-            "endings": [asdict(ending) for ending in self.endings],
-            "seeds": [row.start.sampling.seed for row in self.survey.rows.values() if row.steps] if self.survey else [],
+            "name": batch.request.label,
+            "share_cut": cut and {"max_tokens": self.limit} | cut._asdict(),
+            "limits": [asdict(lengths.limit_for(share)) for share in SHARES],
+            "curve": [point._asdict() for point in lengths.curve] if lengths.is_complete else [],
+            "endings": [asdict(ending) for ending in lengths.endings],
+            "seeds": [trace.sampling.seed for trace in batch.traces.values()],
+            "refused": [{"prompt": index + 1, "problem": cause} for index, cause in batch.refused.items()],
         }
+
+
+def _csv_cells(ending: Ending) -> tuple[object, ...]:
+    return ending.reason, ending.tokens, ending.approximate, ending.text

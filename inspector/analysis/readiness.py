@@ -20,11 +20,11 @@ def readiness(scored: Trace) -> Readiness:
     """Read a trace from `Model.score`, whose last step is the stop token after the answer."""
     *answer, end = scored.steps
     earlier = tuple(index for index, step in enumerate(answer) if step.eos_rank == 1)
-    outcome = "would stop" if end.eos_rank == 1 else "would not stop"
-    sentence = (
-        f"It {outcome} at the true end: EOS has {percent(end.eos_probability)} there, rank {whole(end.eos_rank)}."
-    )
+    at_end = f"{percent(end.eos_probability)} there, rank {whole(end.eos_rank)}."
     if earlier:
         before = "".join(step.text for step in answer[: earlier[0]])
-        sentence += f" It would first have stopped {f'after {quote(tail(before, 30))}' if before else 'at once'}."
+        place = f"after {quote(tail(before, 30))}" if before else "at once"
+        sentence = f"It would have stopped {place}, and never reached the true end. EOS has {at_end}"
+    else:
+        sentence = f"It {'would' if end.eos_rank == 1 else 'would not'} stop at the true end: EOS has {at_end}"
     return Readiness(end.eos_rank, end.eos_probability, earlier, sentence)

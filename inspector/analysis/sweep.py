@@ -30,8 +30,10 @@ def sweep(trace: Trace) -> list[SweepRow]:
     """max_tokens can only move an ending earlier, so two replays settle a whole row."""
     sequences = tuple(dict.fromkeys(trace.brakes.stop))
     choices = [("no stop sequence", ()), *((quote(sequence, 24), (sequence,)) for sequence in sequences)]
+    if len(sequences) > 1:
+        choices.append(("all together", sequences))
     rows = []
-    for label, stop in choices + [("all together", sequences)] * (len(sequences) > 1):
+    for label, stop in choices:
         ending = trace.replay(stop=stop, max_tokens=MOST_TOKENS)
         at_the_end = trace.replay(stop=stop, max_tokens=max(1, ending.tokens))
         cut_up_to = max(0, ending.tokens - (at_the_end.reason is not Reason.MAX_TOKENS))

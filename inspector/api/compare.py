@@ -1,44 +1,47 @@
-"""Several models over the same prompts, one model in memory at a time."""
+"""Several models over the same prompts."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from os import PathLike
 from typing import Unpack
 
-from inspector.analysis.compare_models import Behaviour, behaviour
-from inspector.api.model import Model, load
-from inspector.api.run_setup import RunOptions
-from inspector.common.errors import InspectorError
+from inspector.analysis.compare_models import Comparison
+from inspector.api.batches import run_batches
+from inspector.api.model import Model, open_model
+from inspector.api.run_setup import request_for
 from inspector.common.progress import Progress, silent
-from inspector.storage.model_files import Name
 from inspector.storage.prompt_files import BUILT_IN
-from inspector.trace.batch import Survey
+from inspector.trace.batch import BatchRecording, BatchRequest
 from inspector.trace.model_choice import ModelChoice
+from inspector.trace.request import PromptInput, RunOptions, frozen_prompt
 from inspector.trace.settings import several
-from inspector.trace.trace import PromptInput
 
 
 def compare(
-    models: Iterable[Name | Model],
+    models: Iterable[str | PathLike[str] | ModelChoice | Model],
     prompts: str | Sequence[PromptInput] = BUILT_IN,
     *,
     answer: str | None = None,
     server: str | None = None,
+    source: str | None = None,
     progress: Progress = silent,
     **options: Unpack[RunOptions],
-) -> list[Behaviour]:
+) -> Comparison:
     """How each model stops on these prompts; given an `answer`, each scores it instead of generating.
 
-    A model that fails has its `survey.problem` set, and the others still run. Ctrl+C keeps finished rows.
+    A model that fails has its `problem` set, and the others still run. Ctrl+C keeps finished rows.
     """
-    chosen = [it if isinstance(it, Model) else ModelChoice.parse(it, server).typed for it in several(models)]
-    surveys = [Survey(it.info.choice.typed if isinstance(it, Model) else it, list(several(prompts))) for it in chosen]
-    try:
-        for model, survey in zip(chosen, surveys, strict=True):
-            try:
-                loaded = model if isinstance(model, Model) else load(model, progress=progress)
-                loaded.survey(survey, answer=answer, progress=progress, **options)
-                del loaded  # before the next one loads
-            except InspectorError as error:
-                survey.problem = str(error)
-    except KeyboardInterrupt:
-        pass
-    return [behaviour(survey) for survey in surveys]
+    given = [it if isinstance(it, Model | ModelChoice) else ModelChoice.parse(it, server) for it in several(models)]
+    shared = tuple(map(frozen_prompt, several(prompts)))
+
+    def request(model: Model | ModelChoice) -> BatchRequest:
+        choice, label = (model.choice, model.info.choice.typed) if isinstance(model, Model) else (model, model.typed)
+        settings = request_for(choice, **options)
+        return BatchRequest(label=label, settings=settings, prompts=shared, source=source, answer=answer)
+
+    def open_next(choice: ModelChoice, progress: Progress) -> AbstractContextManager[Model]:
+        model = next(in_turn)
+        return nullcontext(model) if isinstance(model, Model) else open_model(model, progress)
+
+    in_turn = iter(given)
+    return Comparison.of(run_batches([BatchRecording(request(model)) for model in given], open_next, progress))

@@ -1,73 +1,66 @@
 """The object that `inspector.load` returns: a thin front over a back end."""
 
-import random
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from os import PathLike
+from typing import Any, Unpack
 
-from inspector.analysis.forecast import MOST_SAMPLES, Forecast
-from inspector.api.run_setup import BrakeOptions, RunOptions, Starter
-from inspector.common.errors import InspectorError, check_whole, keeping
+from inspector.analysis.forecast import Forecast
+from inspector.api.batches import run_batches
+from inspector.api.run_setup import RunSetup, request_for, with_seed
+from inspector.backends.registry import load_backend
+from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress, silent
 from inspector.common.wording import count
-from inspector.trace.batch import Survey
+from inspector.trace.batch import BatchRecording, BatchRequest
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.recording import Recording
-from inspector.trace.settings import LARGEST_SEED
-from inspector.trace.trace import PromptInput, Trace
+from inspector.trace.request import BrakeOptions, PromptInput, Request, RunOptions, frozen_prompt
+from inspector.trace.trace import Trace
 from inspector.trace.verdict import ServerVerdict
 
-if TYPE_CHECKING:
-    from inspector.backends.server.server_backend import ServerBackend
-    from inspector.storage.model_files import Name
-
-_MOST_SURVEY_TOKENS = 2_000_000
+OpenModel = Callable[[ModelChoice, Progress], AbstractContextManager["Model"]]
+"""Gives a model for the length of a `with` block. The dashboard's takes it from a shared pool."""
 
 
 def load(
-    name: "Name",
+    name: str | PathLike[str],
     *,
     revision: str | None = None,
     dtype: Any = None,
     device: Any = None,
-    tokenizer: "Name | None" = None,
+    tokenizer: str | PathLike[str] | None = None,
     server: str | None = None,
     speedups: bool = True,
     progress: Progress = silent,
 ) -> "Model":
     """Load a model or PEFT adapter by Hugging Face name or folder, or reach one at an OpenAI-compatible server."""
-    choice = ModelChoice.parse(name, server)
-    if choice.server:
-        if any(option is not None for option in (revision, dtype, device, tokenizer)):
-            raise InspectorError(
-                "A server chooses its own revision, number type, device and tokenizer. Leave them out."
-            )
-        from inspector.backends.server.server_backend import ServerBackend
-
-        progress(f"Reaching {choice.server}", None)
-        return Model(ServerBackend(choice.name, choice.server))
-
-    from inspector.backends.local.checkpoint import read_checkpoint  # these import torch, which a server does not need
-    from inspector.backends.local.local_backend import LocalBackend
-    from inspector.backends.local.placement import place
-    from inspector.backends.local.weights import load_weights
-
-    checkpoint = read_checkpoint(name, revision, tokenizer, progress)
-    placement = place(checkpoint, dtype, device)
-    return Model(LocalBackend(checkpoint, placement, load_weights(checkpoint, placement, progress)))
+    options = {"revision": revision, "dtype": dtype, "device": device, "tokenizer": tokenizer}
+    return load_choice(ModelChoice.parse(name, server, speedups=speedups, **options), progress)
 
 
-class Model(Starter):
+def load_choice(choice: ModelChoice, progress: Progress = silent) -> "Model":
+    return Model(load_backend(choice, progress), choice=choice)
+
+
+def open_model(choice: ModelChoice, progress: Progress) -> AbstractContextManager["Model"]:
+    return nullcontext(load_choice(choice, progress))
+
+
+class Model(RunSetup):
     """The `start` methods that it inherits return a run unstarted, for callers that stream or cancel."""
 
     def __repr__(self) -> str:
-        info = self.info
-        return f"<Model {info.choice.typed}>" if info.server else f"<Model {info.name}, {info.dtype} on {info.device}>"
+        return f"<Model {self.info.choice.typed}, {self.info.placement}>"
 
     def trace(self, prompt: PromptInput, **options: Unpack[RunOptions]) -> Trace:
         """Generate from text or a list of messages, recording every step."""
         return self.finish(self.start(prompt, **options))
+
+    def run(self, request: Request) -> Trace:
+        """Run a request on this model, whichever model it names. `model.run(trace.request)` repeats a trace."""
+        return self.finish(self.start_request(request))
 
     def extend(self, trace: Trace, **options: Unpack[BrakeOptions]) -> Trace:
         """The trace under other brakes, generating only the steps that it lacks."""
@@ -90,25 +83,28 @@ class Model(Starter):
         return self.finish(self.start_branch(trace, step, token_id, forbid_eos=forbid_eos, **options))
 
     def finish(self, recording: Recording, progress: Progress = silent) -> Trace:
-        with keeping(recording.trace):
-            progress("Reading the prompt", None)
+        try:
+            _report(recording, progress)
             for _ in self.backend.generate([recording]):
-                if done := len(recording.steps):
-                    progress(f"Generating: {count(done, 'token')}", min(1.0, done / recording.start.brakes.max_tokens))
-                else:
-                    progress("Reading the prompt", None)
+                _report(recording, progress)
+        except InspectorError as error:
+            recording.problem = str(error)
+            error.partial = recording.trace()
+            raise
         return recording.trace()
 
     def ask_server(self, trace: Trace) -> ServerVerdict:
         """Send the trace's prompt again, this time with its brakes, and return how the server itself ends it."""
-        if not self.info.server or self.info.choice != trace.model.choice:
+        if not self.info.capabilities.gives_own_verdict or self.info.choice != trace.model.choice:
             raise InspectorError("Only the server that made a trace can be asked for its own verdict.")
         self._check_prompt_fits(trace)
-        return cast("ServerBackend", self.backend).own_verdict(self._under(trace, {}))
+        return self.backend.own_verdict(self._under(trace, {}))
 
     def score(self, prompt: PromptInput, answer: str, **options: Unpack[RunOptions]) -> Trace:
         """A trace of this answer and its stop token, as scored by the model. Nothing is generated."""
-        return self._scored(prompt, answer, options).trace()
+        recording, ids = self.start_scoring(request_for(self.choice, prompt, **options), answer)
+        self.backend.score(recording, ids)
+        return recording.trace()
 
     def forecast(
         self,
@@ -120,89 +116,30 @@ class Model(Starter):
     ) -> Forecast:
         """Sample a prompt, or several in equal shares. Temperature defaults to 1; Ctrl+C keeps what there is."""
         is_one = isinstance(prompt, str | Mapping) or not prompt or isinstance(prompt[0], Mapping)
-        prompts: Any = [prompt] if is_one else list(prompt)
-        survey = Survey(self.info.name, prompts)
-        with suppress(KeyboardInterrupt), keeping(lambda: Forecast.of(survey)):
-            self.sample(survey, samples, progress=progress, **options)
-        return Forecast.of(survey)
+        request = forecast_request(self.choice, [prompt] if is_one else prompt, samples, **options)
+        (batch,) = run_batches([BatchRecording(request)], lambda *_: nullcontext(self), progress)
+        forecast = Forecast.of([batch], limit=request.settings.brakes.max_tokens)
+        if batch.problem:
+            raise InspectorError(batch.problem, partial=forecast)
+        return forecast
 
-    def survey(
-        self, survey: Survey, *, answer: str | None = None, progress: Progress = silent, **options: Unpack[RunOptions]
-    ) -> None:
-        """Fill in one row for each prompt."""
-        self._start_rows(survey, answer, options)
-        self._run(survey, progress)
 
-    def sample(
-        self, survey: Survey, samples: int, *, progress: Progress = silent, **options: Unpack[RunOptions]
-    ) -> None:
-        """Fill in this many rows, rounded up so that every prompt gets as many as the others."""
-        if options.get("temperature") is None:
-            options["temperature"] = 1.0
-        self._start_rows(survey, None, options)
-        survey.patterns, survey.rows = [row.start for row in survey.rows.values()], {}
-        if survey.patterns[0].sampling.greedy:
-            raise InspectorError("A forecast needs a temperature above 0: greedy decoding always gives one length.")
-        self.grow(survey, samples=samples, progress=progress)
-
-    def grow(
-        self, survey: Survey, *, samples: int | None = None, max_tokens: int | None = None, progress: Progress = silent
-    ) -> None:
-        """Bring a sampled survey up to more samples or a higher cap, keeping every step that it has."""
-        patterns = [self._under(trace, {"max_tokens": max_tokens}) for trace in survey.patterns]
-        check_whole(
-            "samples",
-            wanted := len(survey.rows) if samples is None else samples,
-            1,
-            max(MOST_SAMPLES, len(survey.rows)),
+def forecast_request(
+    model: ModelChoice, prompts: Sequence[Any], samples: int, **options: Unpack[RunOptions]
+) -> BatchRequest:
+    if options.get("temperature") is None:
+        options["temperature"] = 1.0
+    settings = with_seed(request_for(model, **options))
+    if settings.sampling.greedy and len(prompts) < 2:
+        raise InspectorError(
+            "A forecast needs a temperature above 0, or a set of prompts: greedy decoding always gives one length."
         )
-        total = wanted + -wanted % len(patterns)
-        self._check_size(total, patterns[0])
-        survey.patterns = patterns
-        for index in range(total):
-            pattern, earlier = patterns[index % len(patterns)], survey.rows.get(index)
-            # Not seed + index, which would make the forecasts of neighbouring seeds share their samples.
-            seed = random.Random(f"{patterns[0].sampling.seed}/{index}").randint(0, LARGEST_SEED)
-            if self.info.server and earlier and earlier.done and max_tokens is None:
-                continue
-            # A server starts afresh. Redrawing only the cut samples would favour short answers, so all are redrawn.
-            steps = tuple(earlier.steps) if earlier and not self.info.server else ()
-            survey.rows[index] = Recording(replace(pattern, sampling=replace(pattern.sampling, seed=seed), steps=steps))
-        self._run(survey, progress)
+    shared = tuple(map(frozen_prompt, prompts))
+    return BatchRequest(label=model.typed, settings=settings, prompts=shared, samples=samples)
 
-    def _scored(self, prompt: PromptInput, answer: str, options: RunOptions) -> Recording:
-        recording, ids = self.start_scoring(prompt, answer, **options)
-        self.local("score a given answer").score(recording, ids)
-        return recording
 
-    def _start_rows(self, survey: Survey, answer: str | None, options: RunOptions) -> None:
-        """A prompt that this model cannot take is noted and skipped, unless it can take none."""
-        if self.caps:
-            self.caps.check("prompts in a set", len(survey.prompts), self.caps.samples)
-        for index, prompt in enumerate(survey.prompts):
-            try:
-                survey.rows[index] = (
-                    self.start(prompt, **options) if answer is None else self._scored(prompt, answer, options)
-                )
-            except InspectorError as error:
-                survey.refused[index] = str(error)
-        if not survey.rows:
-            raise InspectorError(survey.refused.get(0, "There are no prompts."))
-
-    def _run(self, survey: Survey, progress: Progress) -> None:
-        rows = list(survey.rows.values())
-        self._check_size(len(rows), rows[0].start)
-        progress(f"{survey.name}: reading the prompts", 0.0)
-        for _ in self.backend.generate(rows):
-            done = sum(row.done for row in rows)
-            work = sum(1 if row.done else len(row.steps) / row.start.brakes.max_tokens for row in rows)
-            progress(f"{survey.name}: {done:,} of {len(rows):,} finished", min(1.0, work / len(rows)))
-
-    def _check_size(self, rows: int, trace: Trace) -> None:
-        if self.caps:
-            self.caps.check("samples", rows, self.caps.samples)
-        if rows * trace.brakes.max_tokens > _MOST_SURVEY_TOKENS:
-            raise InspectorError(
-                f"{rows:,} rows of up to {trace.brakes.max_tokens:,} tokens pass the limit of "
-                f"{_MOST_SURVEY_TOKENS:,} tokens in one run. Lower one or the other."
-            )
+def _report(recording: Recording, progress: Progress) -> None:
+    if done := len(recording.steps):
+        progress(f"Generating: {count(done, 'token')}", min(1.0, done / recording.start.brakes.max_tokens))
+    else:
+        progress("Reading the prompt", None)

@@ -1,5 +1,6 @@
 """The command's entry point: which subcommands exist, and how bad input is reported."""
 
+from typing import NoReturn
 import atexit
 import gc
 import io
@@ -8,36 +9,53 @@ import sys
 import typer
 from rich.text import Text
 
-from inspector.cli import checks, dashboard, runs, surveys, tokenize, tracing
-from inspector.cli.terminal import errors
+from inspector.cli import (
+    batch_commands,
+    check_commands,
+    dashboard_command,
+    findings,
+    saved_commands,
+    tokenize_command,
+    trace_commands,
+)
+from inspector.cli.destination import BAD_INPUT
+from inspector.cli.terminal import discard, errors
 from inspector.common.errors import InspectorError
 from inspector.common.wording import inert
 
-BAD_INPUT = 2
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.callback(invoke_without_command=True)(dashboard.dashboard)
-app.command()(tracing.trace)
-app.command()(tracing.replay)
-app.command()(tracing.extend)
-app.command()(tracing.branch)
-app.command()(runs.runs)
-app.command()(surveys.compare)
-app.command()(surveys.forecast)
-app.command()(tokenize.tokenize)
-app.command()(checks.check)
-app.command()(checks.audit)
+app.callback(invoke_without_command=True)(dashboard_command.dashboard)
+app.command()(trace_commands.trace)
+app.command()(trace_commands.replay)
+app.command()(trace_commands.extend)
+app.command()(trace_commands.branch)
+app.command()(batch_commands.compare)
+app.command()(batch_commands.forecast)
+app.command()(tokenize_command.tokenize)
+app.command()(check_commands.check)
+app.command()(check_commands.audit)
+app.command()(saved_commands.runs)
+app.command()(saved_commands.show)
+app.command()(findings.findings)
 
 
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # model output may not fit the terminal's encoding
-    # Searching torch's and transformers' objects for garbage takes a second on import, and another on exit.
+    # Garbage collection over torch's and transformers' objects takes a second on import, and another on exit.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="stop-inspector")
     except InspectorError as error:
-        errors.print(Text.assemble(("Error: ", "bold red"), inert(str(error))), soft_wrap=True)
-        sys.exit(BAD_INPUT)
+        _fail(str(error))
+    except OSError as error:  # files have their own messages, so this is most often a full disk behind stdout
+        discard(sys.stdout)
+        _fail(f"{error.filename or 'The output cannot be written'}: {error.strerror or error}.")
+
+
+def _fail(message: str) -> NoReturn:
+    errors.print(Text.assemble(("Error: ", "bold red"), inert(message)), soft_wrap=True)
+    sys.exit(BAD_INPUT)

@@ -19,6 +19,7 @@ Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16 [default
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps [default: the best present].")]
 Tokenizer = Annotated[str | None, Option(help="Run the model with this tokenizer instead of its own.")]
 Server = Annotated[str | None, Option(help="Ask this OpenAI-compatible server, and load nothing here.")]
+Speedups = Annotated[bool, Option(help="Off, the model runs exactly as transformers loads it.")]
 
 Chat = Annotated[bool | None, Option("--chat/--raw", help="Use the chat template [default: if there is one].")]
 System = Annotated[str | None, Option(help="A system message.")]
@@ -29,7 +30,7 @@ MaxTokens = Annotated[int | None, Option(help="The most tokens to generate [defa
 Stop = Annotated[list[str] | None, Option(help=r"A stop sequence; \n and \t are newline and tab. Repeatable.")]
 StopTokens = Annotated[
     list[str] | None,
-    Option("--stop-token", "--stop-tokens", help="A stop token's id or text, replacing the model's. Repeatable."),
+    Option("--stop-token", help="A stop token's id or text, replacing the model's. Repeatable."),
 ]
 NoStopTokens = Annotated[bool, Option("--no-stop-tokens", help="Let no token end the output.")]
 Overrun = Annotated[int | None, Option(help="Steps to record past the ending [default: 0].")]
@@ -45,16 +46,17 @@ Seed = Annotated[int | None, Option(help="Left out, one is chosen and recorded."
 Recommended = Annotated[bool, Option("--recommended", help="Start from the model's own sampling settings.")]
 
 TraceFile = Annotated[Path, Argument(metavar="FILE", help="A trace saved as JSON, or the id of a saved run.")]
-Save = Annotated[
-    Path | None, Option("--save", "-o", help="Write the trace as .json, its steps as .csv, or a page as .html.")
-]
+Save = Annotated[Path | None, Option(help="Write the result as .json, which opens again, or as .csv or .html.")]
+Ignore = Annotated[list[str] | None, Option(metavar="CODE", help="Leave out this finding. Repeatable.")]
+Prompts = Annotated[Path | None, Option(help="A TXT, CSV, JSON or JSONL file of prompts.")]
+Column = Annotated[str | None, Option(help="The column of that file that holds the prompts.")]
 AllSteps = Annotated[bool, Option("--all-steps", help="List every step, not only those around the ending.")]
 Engine = Annotated[str | None, Option(help="End by the rules of transformers, vllm, llama.cpp, sglang or textbook.")]
 Engines = Annotated[bool, Option("--engines", help="Show what each engine would return.")]
 Sweep = Annotated[bool, Option("--sweep", help="Show the ending for every max_tokens and each stop sequence.")]
 SettingsFor = Annotated[str | None, Option(help="Print settings for transformers, vllm, llama.cpp, ollama or openai.")]
 RunOn = Annotated[int | None, Option(help="Record up to this many tokens past max_tokens, to see how many it needed.")]
-Name = Annotated[str | None, Option(help="Keep the trace among the saved runs, under this name.")]
+Name = Annotated[str | None, Option(help="Keep the result among the saved runs, under this name.")]
 Json = Annotated[bool, Option("--json", help="Print JSON for other programs.")]
 
 

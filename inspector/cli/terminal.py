@@ -1,5 +1,9 @@
 """Results on stdout, progress on stderr. Nothing printed here is read as markup."""
 
+import os
+import sys
+from typing import IO
+from inspector.common.wording import inert
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,12 +16,31 @@ from rich.text import Text
 from inspector.common.progress import Progress
 from inspector.common.wording import one_line
 
-output = Console(markup=False, emoji=False, highlight=False)
-errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The reader has all that it wants. rich would exit with 1, which here means that an error was found."""
+        discard(self.file)
+
+
+output = _Console(markup=False, emoji=False, highlight=False)
+errors = _Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def discard(stream: IO[str]) -> None:
+    """Send what is still buffered, and all that follows, nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, allow_nan=False))
+    try:
+        print(json.dumps(document, allow_nan=False), flush=True)
+    except BrokenPipeError:
+        discard(sys.stdout)
+
+
+def print_line(text: str, style: str = "") -> None:
+    output.print(Text(inert(text), style), soft_wrap=True)
 
 
 def plain_table(*columns: str) -> Table:

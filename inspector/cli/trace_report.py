@@ -43,7 +43,7 @@ def _steps_table(trace: Trace, ending: Ending, all_steps: bool) -> Table:
         last = f"bold {STYLES[ending.reason].colour}" if index == ending.tokens - 1 else None
         table.add_row(
             str(index),
-            step.label + " (forced)" * step.forced,
+            f"{step.label} (forced)" if step.forced else step.label,
             percent(step.probability),
             step.eos_place.removeprefix("rank "),
             percent(step.eos_probability),

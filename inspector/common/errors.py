@@ -12,17 +12,10 @@ from inspector.common.wording import count, quote
 class InspectorError(ValueError):
     """Bad input or an unusable model. The message is plain text that names the cause."""
 
-    partial: Any = None
-    """The trace or forecast as far as it got, when a run failed part of the way."""
-
-
-@contextmanager
-def keeping(so_far: Callable[[], object]) -> Iterator[None]:
-    try:
-        yield
-    except InspectorError as error:
-        error.partial = so_far()
-        raise
+    def __init__(self, message: str, partial: Any = None) -> None:
+        super().__init__(message)
+        self.partial = partial
+        """The result as far as it got, when the work failed part of the way."""
 
 
 def check_whole(name: str, value: object, low: int, high: int) -> None:

@@ -8,3 +8,7 @@ Progress = Callable[[str, float | None], None]
 
 def silent(activity: str, share: float | None) -> None:
     """Report to nobody."""
+
+
+class Cancelled(KeyboardInterrupt):
+    """Raised from a progress report to stop the work. Whatever keeps its results on Ctrl+C keeps them on this."""

@@ -37,9 +37,13 @@ def escape(text: str) -> str:
     return doubled.replace("\n", r"\n").replace("\t", r"\t").replace("\r", r"\r")
 
 
+def is_id(typed: str) -> bool:
+    return bool(re.fullmatch(r"-?[0-9]{1,18}", typed))
+
+
 def typed_token(typed: str) -> int | str:
     """A stop token as it is typed: digits are an id, and anything else is its text."""
-    return int(typed) if re.fullmatch(r"-?[0-9]{1,18}", typed) else unescape(typed)
+    return int(typed) if is_id(typed) else unescape(typed)
 
 
 def count(number: int, noun: str) -> str:

@@ -1,4 +1,4 @@
-"""The door of a shared dashboard. It stands before every page, socket, upload and download."""
+"""Access control for a shared dashboard, in front of every page, socket, upload and download."""
 
 import hashlib
 import hmac

@@ -52,8 +52,8 @@ class Terms:
             if not self.allows(wanted):
                 offered = listed(model.typed for model in self.models)
                 raise InspectorError(f"The host has not listed {quote(wanted.typed)}. This dashboard offers {offered}.")
-        if choice.revision or choice.dtype or choice.device:
-            raise InspectorError("On a shared dashboard, a model keeps the host's revision and number type.")
+        if choice.revision or choice.dtype or choice.device or not choice.speedups:
+            raise InspectorError("On a shared dashboard, a model keeps the host's revision, number type and speedups.")
 
 
 _terms: Terms | None = None
@@ -74,3 +74,8 @@ def permitted(choice: ModelChoice) -> ModelChoice:
     if _terms:
         _terms.check(choice)
     return choice
+
+
+def as_hosted(choice: ModelChoice) -> ModelChoice:
+    """The choice without what a shared dashboard does not let a visitor choose."""
+    return ModelChoice(choice.name, tokenizer=choice.tokenizer, server=choice.server) if _terms else choice

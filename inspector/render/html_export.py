@@ -1,16 +1,23 @@
-"""A trace or a comparison as one HTML file, drawn by the dashboard's own scripts, that needs no network."""
+"""A result as one HTML file, drawn by the dashboard's own scripts, that needs no network."""
 
+from inspector.analysis.audit.audit_report import Audit
+from inspector.analysis.check_model import ModelCheck
+from inspector.analysis.forecast import Forecast
+from inspector.analysis.missing_rows import problems
+from inspector.render.audit_view import audit_headline, example_lengths_chart
+from inspector.render.check_view import check_headline, check_tables
+from inspector.render.forecast_view import forecast_headline, length_chart, limits_table
 import json
 from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
-from inspector.analysis.compare_models import Behaviour
+from inspector.analysis.compare_models import Comparison
 from inspector.analysis.readiness import readiness
 from inspector.common.errors import InspectorError
 from inspector.common.wording import quote
 from inspector.findings.trace import diagnose
-from inspector.render import model_comparison as comparison
+from inspector.render import comparison_view
 from inspector.render.eos_chart import Named, eos_chart, eos_curves
 from inspector.render.figures import PLOT_MARGINS, Figure
 from inspector.render.ribbon_cells import cell_rows, trace_cells
@@ -37,52 +44,63 @@ _SCRIPTS = ("shared", "ribbon", "step_panel", "export")
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 
 
-def export_html(result: Trace | Sequence[Behaviour], path: str | PathLike[str]) -> None:
-    """Write a trace, or what `compare` returned."""
-    write_whole(path, trace_html(result) if isinstance(result, Trace) else comparison_html(result))
-
-
 def trace_html(trace: Trace) -> bytes:
     return _page(verdict(trace), "", None, [_detail(trace)])
 
 
-def comparison_html(results: Sequence[Behaviour]) -> bytes:
-    named = [(result.name, trace) for result in results for trace in result.traces.values()]
-    if named and len(results[0].survey.prompts) == 1:
-        return side_by_side_html(named, scored=all(step.forced for _, trace in named for step in trace.steps))
-    return set_html(results)
+def comparison_html(comparison: Comparison) -> bytes:
+    top = comparison_view.comparison_headline(comparison) + "".join(map(note_html, problems(comparison.batches)))
+    return _side_by_side(comparison, top) if comparison.is_single else _prompt_set(comparison, top)
 
 
-def side_by_side_html(named: Sequence[Named], scored: bool) -> bytes:
+def forecast_html(forecast: Forecast) -> bytes:
+    notes = "".join(map(note_html, problems(forecast.batches)))
+    return _page("Forecast", forecast_headline(forecast) + notes + limits_table(forecast), length_chart(forecast), [])
+
+
+def check_html(check: ModelCheck) -> bytes:
+    parts = [check_headline(check), *check_tables(check), *map(finding_html, check.findings)]
+    if check.diff:
+        parts.append(f"<h2>The corrected generation_config.json</h2>{text_html(check.diff)}")
+    return _page("Model check", "".join(parts), None, [])
+
+
+def audit_html(audit: Audit) -> bytes:
+    parts = [audit_headline(audit), *map(finding_html, audit.findings)]
+    if audit.bad_rows:
+        parts.append(table_html(["Bad row", "Problem"], [list(map(safe, row)) for row in audit.bad_rows.items()]))
+    return _page("Training data audit", "".join(parts), example_lengths_chart(audit), [])
+
+
+def _side_by_side(comparison: Comparison, top: str) -> bytes:
+    named, scored = comparison_view.named_traces(comparison), comparison.is_scored
     sentences = [readiness(trace).sentence if scored else verdict(trace) for _, trace in named]
     rows = [
         [_opener(index, name), f"{'' if scored else icon(trace.ending.reason)} {safe(sentence)}"]
         for index, ((name, trace), sentence) in enumerate(zip(named, sentences, strict=True))
     ]
-    top = comparison.scored_headline(named) if scored else comparison.generated_headline(named)
     details = [_detail(trace, sentence) for (_, trace), sentence in zip(named, sentences, strict=True)]
-    curves = eos_curves(named, "character" if scored else "token")
+    curves = eos_curves(named, "character" if scored else "token") if named else None
     return _page("Comparison", top + table_html(["Model", "Ending"], rows), curves, details)
 
 
-def set_html(results: Sequence[Behaviour]) -> bytes:
-    if not (ran := [result for result in results if result.outcomes]):
-        raise InspectorError("No prompt has finished, so there is nothing to export.")
+def _prompt_set(comparison: Comparison, top: str) -> bytes:
     details: list[dict[str, Any]] = []
     rows, steps = [], 0
-    for index, prompt in enumerate(ran[0].survey.prompts):
+    for index, prompt in enumerate(comparison.request[0].prompts):
         rows.append(row := [safe(quote(prompt_text(prompt), 90))])
-        for result in ran:
-            label, trace = comparison.outcome_cell(result, index), result.traces.get(index)
+        for model in comparison:
+            label, trace = comparison_view.outcome_cell(model, index), model.traces.get(index)
             if trace and (steps := steps + len(trace.steps)) <= MOST_STEPS:
                 row.append(_opener(len(details), label))
                 details.append(_detail(trace))
             else:
                 row.append(safe(label))
-    problems = "".join(note_html(f"{it.name}: {it.survey.problem}") for it in results if it.survey.problem)
-    grid = f'<div class="si-grid">{table_html(["Prompt", *(it.name for it in ran)], rows)}</div>'
-    top = comparison.set_headline(ran) + problems + comparison.set_table(ran) + grid
-    return _page("Comparison", top, comparison.shares_chart(ran), details)
+    grid = f'<div class="si-grid">{table_html(["Prompt", *(model.name for model in comparison)], rows)}</div>'
+    if not (complete := comparison.complete):
+        return _page("Comparison", top + grid, None, details)
+    top += comparison_view.set_table(complete) + grid
+    return _page("Comparison", top, comparison_view.shares_chart(complete), details)
 
 
 def _opener(index: int, label: str) -> str:
@@ -115,5 +133,5 @@ def _page(title: str, overview: str, chart: Figure | None, details: list[dict[st
         f'<meta name="viewport" content="width=device-width">{style_sheet()}<style>{asset("export.css")}</style>'
         f'<main><section id="overview">{overview}<div id="overview-chart"></div></section>{asset("export.html")}</main>'
         f'<script id="data" type="application/json">{payload}</script>'
-        f"<script>{get_plotlyjs()}</script><script>{''.join(parts)}</script></html>"
+        f"<script>{get_plotlyjs() if chart or details else ''}</script><script>{''.join(parts)}</script></html>"
     ).encode(errors="backslashreplace")

@@ -1,5 +1,7 @@
 """HTML around text that we did not write. Everything that is not ours goes through `safe`."""
 
+from collections.abc import Sequence
+from inspector.trace.result import Result, Status
 import html
 from functools import cache
 from importlib.resources import files
@@ -44,12 +46,20 @@ def headline_html(reason: Reason, sentence: str, detail: str = "") -> str:
     )
 
 
+def findings_headline(result: Result, findings: Sequence[Finding], sentence: str, detail: str) -> str:
+    """The icon shows what is likely to end the output: the stop token, or after an error a limit."""
+    if any(finding.severity == "error" for finding in findings):
+        return headline_html(Reason.MAX_TOKENS, sentence, detail)
+    return headline_html(Reason.STOP_TOKEN if result.status is Status.WHOLE else Reason.UNRECORDED, sentence, detail)
+
+
 def token_chip(token: Token, classes: str = "", with_id: bool = False) -> str:
     """One token by itself, for ribbons that need no selection. Parts of characters show as hex."""
     characters = token.bytes.decode(errors="surrogateescape") or " "
     shown = "".join(_DRAWN.get(character) or safe(character) for character in characters)
-    shown += f"<sub>{token.token_id}</sub>" * with_id
-    return f'<span class="si-token {"si-special " * token.special}{classes}" title="id {token.token_id}">{shown}</span>'
+    shown += f"<sub>{token.token_id}</sub>" if with_id else ""
+    special = "si-special " if token.special else ""
+    return f'<span class="si-token {special}{classes}" title="id {token.token_id}">{shown}</span>'
 
 
 def chips_html(chips: str) -> str:
@@ -71,7 +81,7 @@ def badge(finding: Finding) -> str:
 def finding_html(finding: Finding) -> str:
     return (
         f'<div class="si-finding">{badge(finding)}<strong>{safe(finding.title)}</strong>'
-        f"<p>{safe(finding.evidence)}</p><p>{safe(finding.remedy)} <code>{finding.code}</code></p></div>"
+        f"<p>{safe(finding.evidence)}</p><p>{safe(finding.remedy)} <code>{safe(finding.code)}</code></p></div>"
     )
 
 

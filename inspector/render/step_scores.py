@@ -36,7 +36,8 @@ def _step_data(step: Step, watched: dict[int, str], greedy: bool) -> list[Any]:
         facts[-1] += f", {percent(step.eos_sampled)} after sampling"
     if step.entropy is not None:
         facts.append(f"entropy {step.entropy:.2f}")
-    facts += ["forced"] * step.forced + ["EOS forbidden"] * step.eos_banned + ["left out by the server"] * step.inferred
+    flags = {"forced": step.forced, "EOS forbidden": step.eos_banned, "left out by the server": step.inferred}
+    facts += [name for name, is_set in flags.items() if is_set]
     place = f"id {shown_id(step.token_id)}, bytes {step.bytes.hex(' ') or 'none'}, from character {step.offset:,}"
     return [step.token_id, " · ".join(facts), place, rows]
 

@@ -1,5 +1,6 @@
-"""Named runs in the user's data folder. SQLite's journal is what makes a crash in mid-write harmless."""
+"""The SQLite file that holds saved results. Its journal makes a crash in mid-write harmless."""
 
+from inspector.storage.migrations import DATABASE_STEPS, upgrade_database
 import os
 import secrets
 import sqlite3
@@ -15,21 +16,10 @@ import platformdirs
 
 from inspector.common.errors import InspectorError, check_text, gist
 from inspector.common.wording import quote
-from inspector.storage.result_file import parse_trace, trace_json
-from inspector.trace.trace import Trace
-from inspector.trace.verdict import verdict
 
 DATA_VARIABLE = "STOP_INSPECTOR_DATA"
 LONGEST_NAME = 200
 MOST_RUNS_OF_A_VISITOR = 200
-_VERSION = 1
-_SCHEMA = f"""
-CREATE TABLE IF NOT EXISTS runs (
-    id TEXT PRIMARY KEY, name TEXT NOT NULL, saved_at TEXT NOT NULL, model TEXT NOT NULL, verdict TEXT NOT NULL,
-    visitor TEXT, trace BLOB NOT NULL
-);
-PRAGMA user_version = {_VERSION};
-"""
 _VISIBLE = "(:visitor IS NULL OR visitor IS NOT NULL)"
 
 
@@ -40,9 +30,16 @@ class SavedRun(NamedTuple):
     model: str
     verdict: str
     deletable: bool
+    kind: str
 
 
-class SavedRuns:
+def check_run_name(name: str) -> None:
+    check_text("A run's name", name, LONGEST_NAME)
+    if not name.strip():
+        raise InspectorError("Give the run a name.")
+
+
+class RunDatabase:
     """A `visitor` of a shared dashboard sees only runs that were saved there, and deletes only their own."""
 
     def __init__(self, folder: str | PathLike[str] | None = None, visitor: str | None = None) -> None:
@@ -50,34 +47,36 @@ class SavedRuns:
         self.path = Path(chosen).expanduser() / "runs.sqlite"
         self._visitor = {"visitor": visitor}
 
-    def save(self, trace: Trace, name: str) -> str:
-        """Returns the run's id. A name may be used twice: nothing is ever overwritten."""
-        check_text("A run's name", name, LONGEST_NAME)
-        if not name.strip():
-            raise InspectorError("Give the run a name.")
+    def insert(self, name: str, kind: str, model: str, summary: str, content: bytes) -> str:
+        check_run_name(name)
         run_id, now = secrets.token_hex(6), datetime.now(UTC).isoformat(timespec="seconds")
-        facts = (run_id, name.strip(), now, trace.model.choice.typed, verdict(trace), self._visitor["visitor"])
-        content = zlib.compress(trace_json(trace), 1)
+        row = (run_id, name.strip(), now, model, summary, self._visitor["visitor"], zlib.compress(content, 1), kind)
         with self._database() as database:
             (own,) = database.execute("SELECT count(*) FROM runs WHERE visitor = :visitor", self._visitor).fetchone()
             if own >= MOST_RUNS_OF_A_VISITOR:
                 raise InspectorError(f"A visitor can keep {MOST_RUNS_OF_A_VISITOR} runs. Delete one first.")
-            database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", (*facts, content))
+            database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
         return run_id
 
     def list(self) -> tuple[SavedRun, ...]:
         """Newest first."""
-        columns = "id, name, saved_at, model, verdict, :visitor IS NULL OR visitor = :visitor"
+        columns = "id, name, saved_at, model, verdict, :visitor IS NULL OR visitor = :visitor, kind"
         with self._database() as database:
             rows = database.execute(f"SELECT {columns} FROM runs WHERE {_VISIBLE} ORDER BY rowid DESC", self._visitor)
-            return tuple(SavedRun._make((*row[:-1], bool(row[-1]))) for row in rows)
+            return tuple(SavedRun._make((*row[:5], bool(row[5]), row[6])) for row in rows)
 
-    def open(self, run_id: str) -> Trace:
+    def has(self, run_id: str) -> bool:
+        query = f"SELECT 1 FROM runs WHERE id = :id AND {_VISIBLE}"
+        with self._database() as database:
+            return bool(database.execute(query, self._visitor | {"id": run_id}).fetchone())
+
+    def read(self, run_id: str) -> tuple[str, bytes]:
+        """The run's name and JSON."""
         query = f"SELECT name, trace FROM runs WHERE id = :id AND {_VISIBLE}"
         with self._database() as database:
             if not (row := database.execute(query, self._visitor | {"id": run_id}).fetchone()):
                 raise InspectorError(f"There is no saved run {quote(run_id)}. It may have been deleted.")
-            return parse_trace(zlib.decompress(row[1]), f"The saved run {quote(row[0])}")
+            return row[0], zlib.decompress(row[1])
 
     def delete(self, run_id: str) -> None:
         query = "DELETE FROM runs WHERE id = :id AND (:visitor IS NULL OR visitor = :visitor)"
@@ -95,10 +94,10 @@ class SavedRuns:
             with closing(sqlite3.connect(self.path, timeout=30)) as database, database:
                 database.execute("PRAGMA secure_delete = ON")
                 (version,) = database.execute("PRAGMA user_version").fetchone()
-                if version > _VERSION:
+                if version > len(DATABASE_STEPS):
                     raise InspectorError(f"{self.path} was written by a newer Stop Inspector. Upgrade to open it.")
-                if version < _VERSION:
-                    database.executescript(_SCHEMA)
+                if version < len(DATABASE_STEPS):
+                    upgrade_database(database)
                 yield database
         except (OSError, sqlite3.Error, zlib.error, UnicodeError) as error:
             raise InspectorError(f"The saved runs in {self.path} cannot be used: {gist(error)}.") from None

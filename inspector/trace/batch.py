@@ -1,28 +1,125 @@
-"""One model over many prompts or samples: the rows as they fill in, and what could not be run."""
+"""A batch: one model over many prompts or samples. Comparisons and forecasts are made of batches."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
+from inspector.common.errors import check_whole
 from inspector.trace.recording import Recording
-from inspector.trace.settings import Brakes
-from inspector.trace.trace import PromptInput, Trace
+from inspector.trace.request import Request, StopSequences, TextOrMessages
+from inspector.trace.result import Result, Status
+from inspector.trace.trace import Trace
+
+MOST_SAMPLES = 5_000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BatchRequest:
+    label: str
+    settings: Request
+    """What every row shares. Its own prompt is not used."""
+    prompts: tuple[TextOrMessages, ...]
+    source: str | None = None
+    """The name of the file that the prompts came from."""
+    answer: str | None = None
+    """A finished answer to score, in place of generating one."""
+    samples: int | None = None
+    """How many to draw in all, rounded up so that each prompt gets as many. None, or greedy, runs each once."""
+
+    def __post_init__(self) -> None:
+        if self.samples is not None:
+            check_whole("samples", self.samples, 1, MOST_SAMPLES)
+
+    def row_count(self, refused: int = 0) -> int:
+        prompts = len(self.prompts) - refused
+        if self.samples is None or not prompts or self.settings.sampling.greedy:
+            return prompts
+        return self.samples + -self.samples % prompts
+
+    def differences(self, made: "BatchRequest") -> list[str]:
+        inputs = {
+            "prompt" if len(self.prompts) == len(made.prompts) == 1 else "prompts": self.prompts != made.prompts,
+            "answer": self.answer != made.answer,
+            "number of samples": self.samples != made.samples,
+        }
+        return self.settings.differences(made.settings) + [name for name, differs in inputs.items() if differs]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch(Result):
+    request: BatchRequest
+    traces: dict[int, Trace] = field(default_factory=dict)
+    """Every row that has a step, finished or not, by the index of its prompt or sample."""
+    refused: dict[int, str] = field(default_factory=dict)
+    """Why a prompt has no row, such as being too long for this model."""
+
+    @classmethod
+    def of_trace(cls, label: str, trace: Trace) -> "Batch":
+        request = BatchRequest(label=label, settings=trace.request, prompts=(trace.request.prompt,))
+        return cls(request=request, traces={0: trace}, status=trace.status, problem=trace.problem)
+
+    @property
+    def finished(self) -> dict[int, Trace]:
+        return {index: trace for index, trace in self.traces.items() if trace.status is Status.WHOLE}
+
+    @property
+    def row_count(self) -> int:
+        return self.request.row_count(len(self.refused))
+
+    def replay(self, *, stop: StopSequences | None = None, max_tokens: int | None = None) -> "Batch":
+        """The same rows under other brakes, without running the model."""
+        settings = self.request.settings.changed(stop=stop, max_tokens=max_tokens)
+        stop, max_tokens = settings.brakes.stop, settings.brakes.max_tokens
+        traces = {index: it.with_brakes(it.brakes_with(stop, None, max_tokens)) for index, it in self.traces.items()}
+        return replace(self, request=replace(self.request, settings=settings), traces=traces)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchResult(Result):
+    """A result that is made of one batch for each model or setting."""
+
+    batches: tuple[Batch, ...]
+
+    @classmethod
+    def of(cls, batches: Sequence[Batch], **fields: int) -> Self:
+        problems = [f"{batch.request.label}: {batch.problem}" for batch in batches if batch.problem]
+        unfinished = next((batch.status for batch in batches if batch.status is not Status.WHOLE), Status.WHOLE)
+        status = Status.FAILED if problems else unfinished
+        return cls(batches=tuple(batches), status=status, problem="\n".join(problems) or None, **fields)
+
+    @property
+    def request(self) -> tuple[BatchRequest, ...]:
+        return tuple(batch.request for batch in self.batches)
 
 
 @dataclass
-class Survey:
-    name: str
-    prompts: list[PromptInput]
-    rows: dict[int, Recording] = field(default_factory=dict)
-    """By the index of their prompt, or of their sample."""
-    patterns: list[Trace] = field(default_factory=list)
-    """For samples: the empty run of each prompt, which they repeat in turn under seeds of their own."""
-    refused: dict[int, str] = field(default_factory=dict)
-    """Why a prompt has no row, such as being too long for this model."""
-    problem: str | None = None
-    """What stopped the model as a whole. Rows that finished before it are still here."""
-    _traces: dict[Recording, Trace] = field(default_factory=dict, repr=False)
+class BatchRecording:
+    """A batch while it grows."""
 
-    def traces(self, brakes: Brakes | None = None) -> dict[int, Trace]:
-        """The finished rows, under other brakes if given. No model runs."""
-        finished = {index: row for index, row in list(self.rows.items()) if row.done}
-        known = self._traces = {row: self._traces.get(row) or row.trace() for row in finished.values()}
-        return {index: known[row].with_brakes(brakes or known[row].brakes) for index, row in finished.items()}
+    request: BatchRequest
+    earlier: dict[int, Trace] = field(default_factory=dict)
+    """Rows of a smaller or shorter run of the same request, which are kept or continued."""
+    rows: dict[int, Recording] = field(default_factory=dict)
+    refused: dict[int, str] = field(default_factory=dict)
+    problem: str | None = None
+    _finished: dict[int, Trace] = field(default_factory=dict, repr=False)
+
+    def batch(self) -> Batch:
+        """What has been recorded so far. Safe to call while another thread adds to it."""
+        rows = list(self.rows.items())
+        is_whole = bool(rows) and all(row.done for _, row in rows)
+        traces = {index: self._trace(index, row) for index, row in rows if row.steps} if rows else self.earlier
+        return Batch(
+            request=self.request,
+            traces=traces,
+            refused=dict(self.refused),
+            status=Status.FAILED if self.problem else Status.WHOLE if is_whole else Status.CANCELLED,
+            problem=self.problem,
+        )
+
+    def _trace(self, index: int, row: Recording) -> Trace:
+        if not row.done:
+            return replace(row.trace(), status=Status.FAILED, problem=self.problem) if self.problem else row.trace()
+        if index not in self._finished:
+            self._finished[index] = row.trace()
+        return self._finished[index]

@@ -43,7 +43,7 @@ class Ending:
 
     @property
     def length(self) -> str:
-        return "about " * self.approximate + count(self.tokens, "token")
+        return ("about " if self.approximate else "") + count(self.tokens, "token")
 
 
 class Hit(NamedTuple):

@@ -23,12 +23,22 @@ class ModelChoice:
     speedups: bool = True
     """False runs the model exactly as transformers loads it."""
 
+    def __post_init__(self) -> None:
+        if self.server is not None:
+            object.__setattr__(self, "server", server_address(self.server))
+
     @classmethod
-    def parse(cls, typed: object, server: str | None = None) -> "ModelChoice":
+    def parse(cls, typed: object, server: str | None = None, speedups: bool = True, **options: object) -> "ModelChoice":
+        """`options` are revision, dtype, device and tokenizer, which may be paths or torch's objects."""
         name = str(typed or "").strip()
         if found := _AT_SERVER.fullmatch(name):
             name, server = found[1] or "", found[2]
-        return cls(name.strip(), server=None if server is None else server_address(server))
+        texts = {key: str(value) for key, value in options.items() if value is not None}
+        if "dtype" in texts:
+            texts["dtype"] = texts["dtype"].removeprefix("torch.")
+        if texts.get("dtype") == "auto":
+            del texts["dtype"]
+        return cls(name.strip(), server=server, speedups=speedups, **texts)
 
     @property
     def typed(self) -> str:

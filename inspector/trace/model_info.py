@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from inspector.common.errors import InspectorError
-from inspector.trace.capabilities import Capabilities
+from inspector.trace.capabilities import Ability, Capabilities
 from inspector.trace.model_choice import ModelChoice
 
 Source = Literal["default", "generation_config", "config", "tokenizer", "template", "well_known"]
@@ -57,9 +57,18 @@ class ModelInfo:
         """Every real id is below this."""
         return 2**31 if self.vocab_size is None else self.vocab_size
 
-    def check_local(self, wish: str) -> None:
-        if self.server:
-            raise InspectorError(server_cannot(wish))
+    def require(self, ability: Ability, action: str) -> None:
+        if not getattr(self.capabilities, ability):
+            raise InspectorError(self.cannot(action))
+
+    def cannot(self, action: str) -> str:
+        if not self.capabilities.reloads:
+            return f"{self.name} cannot {action}: its weights were not kept."
+        return f"{self.choice.label} cannot {action}: it only generates from the prompt to its own stop token."
+
+    @property
+    def placement(self) -> str:
+        return f"served by {self.server}" if self.server else f"{self.dtype} on {self.device}"
 
     @property
     def choice(self) -> ModelChoice:
@@ -80,7 +89,3 @@ class ModelInfo:
             fallbacks = {"temperature": 1.0, "top_k": 50, "top_p": None, "min_p": None}
             settings |= {name: given.get(name, fallback) for name, fallback in fallbacks.items()}
         return {name: value for name, value in settings.items() if value is not None}
-
-
-def server_cannot(wish: str) -> str:
-    return f"A server cannot {wish}: it only generates from the prompt to its own stop token."

@@ -46,7 +46,7 @@ def find_loop(trace: Trace) -> Loop | None:
 
 
 def repeating_tail(ids: Sequence[int]) -> Loop | None:
-    """The longest tail that repeats three times, or twice if its period is long. Linear, by border lengths."""
+    """The longest tail that repeats three times, or twice if its period is long. Linear, by the KMP failure function."""
     backwards, borders, loop = ids[::-1], [0], None
     for length, token_id in enumerate(backwards[1:], 2):
         border = borders[-1]
@@ -64,7 +64,7 @@ def open_reasoning(trace: Trace) -> str | None:
     output = "".join(step.text for step in delivered(trace))
     prompt_end = b"".join(token.bytes for token in trace.prompt.tokens[-16:]).decode(errors="ignore").rstrip()
     for opener, closer in _REASONING_TAGS:
-        text = opener * prompt_end.endswith(opener) + output
+        text = opener + output if prompt_end.endswith(opener) else output
         if text.rfind(opener) > text.rfind(closer):
             return opener
     return None

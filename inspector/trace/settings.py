@@ -35,13 +35,17 @@ class Brakes:
     max_tokens: int = DEFAULT_MAX_TOKENS
 
     def __post_init__(self) -> None:
-        check_whole("max_tokens", self.max_tokens, 1, MOST_TOKENS)
-        if max(len(self.stop), len(self.stop_tokens or ())) > MOST_STOPS:
-            raise InspectorError(f"At most {MOST_STOPS} stop sequences and {MOST_STOPS} stop tokens are allowed.")
-        for sequence in self.stop:
-            check_text("A stop sequence", sequence, LONGEST_STOP)
-            if not sequence:
-                raise InspectorError("A stop sequence cannot be empty: it would match everywhere.")
+        check_brakes(self.stop_tokens or (), self.stop, self.max_tokens)
+
+
+def check_brakes(stop_tokens: tuple[object, ...], stop: tuple[str, ...], max_tokens: int) -> None:
+    check_whole("max_tokens", max_tokens, 1, MOST_TOKENS)
+    if max(len(stop), len(stop_tokens)) > MOST_STOPS:
+        raise InspectorError(f"At most {MOST_STOPS} stop sequences and {MOST_STOPS} stop tokens are allowed.")
+    for sequence in stop:
+        check_text("A stop sequence", sequence, LONGEST_STOP)
+        if not sequence:
+            raise InspectorError("A stop sequence cannot be empty: it would match everywhere.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

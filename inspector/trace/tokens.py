@@ -22,7 +22,7 @@ class Token:
     fallback: bool = False
     """A SentencePiece `<0xNN>` token. One broken character spoils a whole run of these."""
     inferred: bool = False
-    """A server left this step out, and its text, its count or its way of finishing gave it away."""
+    """A server left this step out. It is inferred from the text, the token count or the finish reason."""
 
     @property
     def spelling(self) -> str:

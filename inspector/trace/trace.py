@@ -1,5 +1,11 @@
 """A trace: everything that one run produced. Its ending under any brakes follows from it alone."""
 
+from collections.abc import Callable
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.request import Edit, Message, Request, RequestedBrakes, StopSequences, StopTokens, lone_user_text
+from inspector.trace.result import Result
+from inspector.trace.settings import MOST_TOKENS
+from inspector.trace.tokens import UNNAMED_EOS_ID
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +15,7 @@ from pathlib import PurePath
 from typing import Any
 
 from inspector.common.errors import InspectorError, check_whole
-from inspector.common.wording import listed, quote
+from inspector.common.wording import is_id, listed, quote
 from inspector.trace.engines import default_stop_ids, rule_of
 from inspector.trace.matcher import Ending, Matcher
 from inspector.trace.model_info import ModelInfo
@@ -19,10 +25,6 @@ from inspector.trace.stop_rule import OWN_RULE, Reason, Rule
 from inspector.trace.stream import Stream
 from inspector.trace.tokens import Token, token_texts
 
-Message = dict[str, Any]
-PromptInput = str | Sequence[Mapping[str, Any]]
-StopSequences = str | Iterable[str]
-StopTokens = int | str | Iterable[int | str]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,8 +46,10 @@ class Prompt:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Trace:
+class Trace(Result):
     model: ModelInfo
+    requested_model: ModelChoice | None = None
+    """The model as it was asked for. None stands for exactly the one that `model` describes."""
     prompt: Prompt = field(default_factory=Prompt)
     sampling: Sampling = field(default_factory=Sampling)
     brakes: Brakes = field(default_factory=Brakes)
@@ -73,6 +77,41 @@ class Trace:
     @cached_property
     def ending(self) -> Ending:
         return self.replay()
+
+    @property
+    def request(self) -> Request:
+        """What makes this trace again. It is derived from the trace, so a replay or a branch cannot leave it behind."""
+        prompt, has_template = self.prompt, self.model.has_template
+        text = prompt.raw if prompt.messages is None else lone_user_text(prompt.messages)
+        is_chat = prompt.messages is not None
+        past_ending = len(self.steps) - self.ending.tokens if self.model.capabilities.continues else 0
+        return Request(
+            model=self.requested_model or self.model.choice,
+            prompt=text or prompt.messages or "",
+            chat=None if text is None or is_chat == has_template else is_chat,
+            template_args=prompt.template_args,
+            sampling=self.sampling,
+            brakes=self._requested_brakes(),
+            alternatives=self.alternatives,
+            overrun=min(past_ending, MOST_TOKENS),
+            edits=self.edits,
+        )
+
+    def departures(self, request: Request) -> list[str]:
+        """The settings in which a request departs from this trace's own, apart from the brakes."""
+        if not isinstance(request.prompt, str) or request.chat == self.model.has_template:
+            request = replace(request, chat=None)  # the same prompt format as "auto" would choose
+        return request.differences(self.request)
+
+    @property
+    def exact_model(self) -> ModelChoice:
+        """What to load to go on from this trace: the same commit, in the same number type."""
+        return replace(self.model.choice, speedups=(self.requested_model or self.model.choice).speedups)
+
+    @cached_property
+    def edits(self) -> tuple[Edit, ...]:
+        changed = ((index, step) for index, step in enumerate(self.steps) if step.forced or step.eos_banned)
+        return tuple(Edit(index, step.token_id if step.forced else None) for index, step in changed)
 
     @property
     def stop_ids(self) -> tuple[int, ...]:
@@ -132,6 +171,19 @@ class Trace:
             max_tokens=self.brakes.max_tokens if max_tokens is None else max_tokens,
         )
 
+    def resolve(self, requested: RequestedBrakes, find_token: Callable[[int | str], int] | None = None) -> Brakes:
+        """These brakes with ids for stop tokens. A model's `find_token` knows spellings that the trace does not."""
+        own = self.model.stop_ids("default") if requested.own_stop_tokens else ()
+        ids = tuple(dict.fromkeys([*own, *map(find_token or self.find_token, requested.stop_tokens)]))
+        is_default = requested.own_stop_tokens and ids == own
+        return Brakes(stop_tokens=None if is_default else ids, stop=requested.stop, max_tokens=requested.max_tokens)
+
+    def token_name(self, token_id: int) -> int | str:
+        """The token's spelling where that is sure to find it again, otherwise its id."""
+        token = self.token(token_id)
+        is_exact = token.spelling.encode() == token.bytes and not token.fallback and not is_id(token.spelling)
+        return token.spelling if is_exact or token_id == UNNAMED_EOS_ID else token_id
+
     def matcher(self, brakes: Brakes | None = None, rule: Rule = OWN_RULE) -> Matcher:
         brakes = brakes or self.brakes
         stop_ids = self._stop_ids(brakes, rule)
@@ -170,17 +222,6 @@ class Trace:
         """The special tokens known to this trace whose spelling the text contains."""
         return [token for token in self._specials if token.bytes in text.encode()]
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the trace as JSON; or, by the name's ending, its steps as `.csv` or a page as `.html`."""
-        if PurePath(path).suffix.lower() in (".html", ".htm"):
-            from inspector.render.html_export import export_html  # these modules are built on this one
-
-            export_html(self, path)
-        else:
-            from inspector.storage.result_file import save_trace
-
-            save_trace(self, path)
-
     @cached_property
     def _ids_by_spelling(self) -> dict[str, int]:
         ids = {entry.text: entry.token_id for step in self.steps for entry in step.top}
@@ -194,6 +235,17 @@ class Trace:
     @cached_property
     def _first_ban(self) -> int:
         return next((index for index, step in enumerate(self.steps) if step.eos_banned), len(self.steps))
+
+    def _requested_brakes(self) -> RequestedBrakes:
+        own, ids = self.model.stop_ids("default"), self.brakes.stop_tokens
+        keeps_own = ids is None or (len(ids) > len(own) > 0 and ids[: len(own)] == own)
+        added = (ids or ())[len(own) if keeps_own else 0 :]
+        return RequestedBrakes(
+            own_stop_tokens=keeps_own,
+            stop_tokens=tuple(map(self.token_name, added)),
+            stop=self.brakes.stop,
+            max_tokens=self.brakes.max_tokens,
+        )
 
     def _stop_ids(self, brakes: Brakes, rule: Rule) -> tuple[int, ...]:
         if brakes.stop_tokens is not None:

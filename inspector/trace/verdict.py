@@ -1,5 +1,6 @@
 """Why the output ended, in one sentence."""
 
+from inspector.trace.result import Status
 from dataclasses import dataclass
 
 from inspector.common.wording import count, one_line, quote
@@ -42,6 +43,10 @@ def verdict(trace: Trace, ending: Ending | None = None) -> str:
             return f"The context of {trace.model.context_size:,} tokens was full after {length} of output."
         case Reason.UNRECORDED if ending.note:
             return f"This trace cannot tell. {ending.note}"
+        case Reason.UNRECORDED if trace.status is Status.FAILED:
+            return f"The run failed after {length}, before any brake acted."
+        case Reason.UNRECORDED if trace.status is Status.CANCELLED:
+            return f"The run was cancelled after {length}, before any brake acted."
         case Reason.UNRECORDED:
             return f"No brake acts within the {length} recorded."
 
@@ -55,9 +60,13 @@ def finish_line(trace: Trace, ending: Ending) -> str:
         parts.append(f"{ending.engine} reports: {ending.engine_reason or 'nothing'}")
     sampling = trace.sampling
     parts.append("greedy" if sampling.greedy else f"temperature {sampling.temperature:g}, seed {sampling.seed}")
-    if trace.model.server_kind == "sglang" and not sampling.greedy and sampling.temperature != 1:
-        parts.append("SGLang's probabilities are after temperature")
-    return " · ".join([*parts, trace.model.choice.typed])
+    if not trace.model.capabilities.raw_scores and not sampling.greedy and sampling.temperature != 1:
+        parts.append("probabilities are after temperature")
+    parts.append(trace.model.choice.typed)
+    if asked := trace.requested_model:
+        choices = {"revision": asked.revision, "number type": asked.dtype, "tokenizer": asked.tokenizer}
+        parts += [f"{name} {value}" for name, value in choices.items() if value]
+    return " · ".join(parts)
 
 
 def _stop_token_verdict(trace: Trace, spelling: str, length: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from inspector.api.model import Model
 from inspector.common.progress import Progress, silent
 from inspector.trace.trace import Trace
-from inspector.tutorial import fine_tuning as training
+from inspector.tutorial import fine_tuning
 
 _TOKENS = 32
 
@@ -19,5 +19,5 @@ class Lesson:
 
     def run(self, progress: Progress = silent) -> None:
         for eos_in_loss, curve in self.curves.items():
-            model = Model(training.fine_tune(eos_in_loss, curve.append, progress))
-            self.traces[eos_in_loss] = model.trace(training.PROMPT, max_tokens=_TOKENS)
+            model = Model(fine_tuning.fine_tune(eos_in_loss, curve.append, progress))
+            self.traces[eos_in_loss] = model.trace(fine_tuning.PROMPT, max_tokens=_TOKENS)

@@ -1,79 +1,73 @@
-"""Running several models one after another in the background, and choosing the prompts that they get."""
+"""Running several models one after another in the background, for Compare and Forecast."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Generic, TypeVar
 
-import streamlit as st
-
+from inspector.analysis.missing_rows import problems
+from inspector.api.batches import run_batches
+from inspector.api.model import Model
 from inspector.common.errors import InspectorError
 from inspector.common.network import NeedsNetworkError
-from inspector.common.wording import count
-from inspector.storage.prompt_files import BUILT_IN, LARGEST_FILE, parse_prompts
-from inspector.trace.batch import Survey
+from inspector.common.progress import Progress
+from inspector.trace.batch import BatchRecording, BatchRequest, BatchResult
 from inspector.trace.model_choice import ModelChoice
-from inspector.trace.trace import PromptInput
 from inspector.ui.jobs import Job
 from inspector.ui.links import with_way_ahead
-from inspector.ui.pickers import kept, kept_upload
-from inspector.ui.text_elements import alert, note, reporting
+from inspector.ui.resources import shared_model
+from inspector.ui.result_links import Linkable
+from inspector.ui.text_elements import alert, note
 
-if TYPE_CHECKING:
-    from inspector.api.model import Model
-
-Task = tuple[ModelChoice, Survey, Callable[["Model", Job], object]]
+_R = TypeVar("_R", bound=BatchResult)
 
 
-class SurveyRun:
-    """One model's failure is noted on its survey, and the others still run."""
+class BatchRun(Generic[_R]):
+    """A comparison or forecast that is being made, has been made, or was opened."""
 
-    def __init__(self, tasks: Sequence[Task]) -> None:
-        self.choices = [choice for choice, _, _ in tasks]
-        self.surveys = [survey for _, survey, _ in tasks]
-        self.job = Job(lambda job: _work(job, tasks))
+    def __init__(self, kind: type[_R], recordings: Sequence[BatchRecording], opened: Linkable[_R] | None = None) -> None:
+        self._kind, self._recordings, self._final = kind, recordings, opened
+        self.job = None if opened else Job(lambda job: run_batches(recordings, _open_model, job.report))
+
+    @classmethod
+    def opened(cls, linkable: Linkable[_R]) -> "BatchRun[_R]":
+        return cls(type(linkable.result), (), linkable)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self.job and not self.job.finished)
+
+    def current(self) -> Linkable[_R]:
+        """The result, as far as it has got."""
+        if self._final:
+            return self._final
+        is_final = not self.is_running
+        result = Linkable(self._kind.of([recording.batch() for recording in self._recordings]))
+        self._final = result if is_final else None
+        return result
+
+    def cancel(self) -> None:
+        if self.job:
+            self.job.cancel()
 
     def show_problems(self) -> None:
-        if self.job.problem:
+        if self.job and self.job.problem:
             alert(self.job.problem)
-        for survey in self.surveys:
-            if survey.problem:
-                alert(f"{survey.name}: {survey.problem}")
-            elif survey.refused:
-                index, cause = next(iter(survey.refused.items()))
-                alert(f"{survey.name} skipped {count(len(survey.refused), 'prompt')}. Prompt {index + 1}: {cause}")
+        elif self.job and self.job.why_stopped:
+            note(self.job.why_stopped)
+        for problem in problems(self.current().result.batches):
+            alert(problem)
 
 
-def start_run(key: str, tasks: Sequence[Task]) -> None:
-    if earlier := st.session_state.get(key):
-        earlier.job.cancel()
-    st.session_state[key] = SurveyRun(tasks)
+def departures(asked: Sequence[BatchRequest], made: Sequence[BatchRequest]) -> list[str]:
+    """The settings in which these requests depart from those that made a result."""
+    names = [name for own, other in zip(asked, made, strict=False) for name in own.differences(other)]
+    return list(dict.fromkeys(names if len(asked) == len(made) else ["models", *names]))
 
 
-def prompt_set_input(key: str) -> list[PromptInput] | None:
-    """The built-in set, or the visitor's file. None if that cannot be read."""
-    file_box, column_box = st.columns([3, 1])
-    with file_box:
-        upload = kept_upload(f"{key}_file", "Your own prompts: TXT with one a line, CSV, JSON or JSONL", LARGEST_FILE)
-    if not upload:
-        note(f"Using the built-in set of {len(BUILT_IN)}: facts, lists, code, stories, few-shot and other languages.")
-        return list(BUILT_IN)
-    name, content = upload
-    column = column_box.text_input("Column", placeholder="Found by name", **kept(f"{key}_column"))
-    with reporting():
-        prompts = parse_prompts(content, name, column)
-        note(f"Using {count(len(prompts), 'prompt')} from {name}.")
-        return prompts
-    return None
-
-
-def has_own_prompts(key: str) -> bool:
-    """A link cannot carry an uploaded file."""
-    return bool(st.session_state.get(f"{key}_file"))
-
-
-def _work(job: Job, tasks: Sequence[Task]) -> None:
-    for choice, survey, run in tasks:
-        try:
-            with job.model(choice) as model:
-                run(model, job)
-        except InspectorError as error:
-            survey.problem = with_way_ahead(str(error)) if isinstance(error, NeedsNetworkError) else str(error)
+@contextmanager
+def _open_model(choice: ModelChoice, progress: Progress) -> Iterator[Model]:
+    try:
+        with shared_model(choice, progress) as model:
+            yield model
+    except NeedsNetworkError as error:
+        raise InspectorError(with_way_ahead(str(error))) from None

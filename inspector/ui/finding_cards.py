@@ -31,11 +31,5 @@ def worst_finding(findings: Sequence[Finding]) -> None:
     faults = [finding for finding in findings if finding.severity != "note"]
     with st.container():
         if faults:
-            more = f" And {len(faults) - 1} more, under Findings." * (len(faults) > 1)
+            more = f" And {len(faults) - 1} more, under Findings." if len(faults) > 1 else ""
             st.html(f'<div class="si-finding">{badge(faults[0])}{safe(faults[0].title)}{more}</div>')
-
-
-def outcome_headline(findings: Sequence[Finding], sentence: str, detail: str) -> None:
-    """An error means that a limit will be what ends the output, and its icon says so."""
-    has_error = any(finding.severity == "error" for finding in findings)
-    headline(Reason.MAX_TOKENS if has_error else Reason.STOP_TOKEN, sentence, detail)

@@ -1,5 +1,7 @@
 """Slow work on a thread of its own, so that the page stays live and a rerun does not lose it."""
 
+from inspector.api.model import Model
+from inspector.common.progress import Cancelled
 import logging
 import threading
 import time
@@ -17,30 +19,31 @@ from inspector.trace.model_choice import ModelChoice
 from inspector.ui.resources import shared_model
 from inspector.ui.text_elements import alert, note
 
-if TYPE_CHECKING:
-    from inspector.api.model import Model
 
 POLL_SECONDS = 0.25
 _PATIENCE_SECONDS = 5  # for a browser to reconnect
 
 
-class _Cancelled(BaseException):
-    """Not an Exception, so that no handler inside a library mistakes it for a failure."""
-
-
 class Job:
     """`work` runs with no access to Streamlit, and calls `report` often: that is where it gets cancelled."""
 
-    def __init__(self, work: Callable[["Job"], None]) -> None:
+    def __init__(self, work: Callable[["Job"], object]) -> None:
+        visit = get_script_run_ctx()
+        self._work, self._session = work, visit and visit.session_id
+        self.start()
+
+    def start(self) -> None:
+        """Also starts a finished job again."""
         self.activity = "Starting"
         self.share: float | None = None
         self.problem: str | None = None
         self.result: Any = None
         self.cancelled = False
         self.needs_network = False
-        visit = get_script_run_ctx()
-        self._session, self._last_seen = visit and visit.session_id, time.monotonic()
-        self._thread = threading.Thread(target=copy_context().run, args=(self._run, work), daemon=True)
+        self.why_stopped: str | None = None
+        """Set if the work was stopped before it was done."""
+        self._last_seen = time.monotonic()
+        self._thread = threading.Thread(target=copy_context().run, args=(self._run,), daemon=True)
         self._thread.start()
 
     @property
@@ -51,7 +54,9 @@ class Job:
         if not self._session or not st.runtime.exists() or st.runtime.get_instance().is_active_session(self._session):
             self._last_seen = time.monotonic()
         if self.cancelled or time.monotonic() - self._last_seen > _PATIENCE_SECONDS:
-            raise _Cancelled
+            lost = f"Stopped, because this page lost its connection for {_PATIENCE_SECONDS} seconds."
+            self.why_stopped = "Cancelled." if self.cancelled else lost
+            raise Cancelled
         self.activity, self.share = activity, share
 
     def cancel(self) -> None:
@@ -60,13 +65,13 @@ class Job:
     def wait(self, seconds: float) -> None:
         self._thread.join(seconds)
 
-    def model(self, choice: ModelChoice) -> AbstractContextManager["Model"]:
+    def model(self, choice: ModelChoice) -> AbstractContextManager[Model]:
         return shared_model(choice, self.report)
 
-    def _run(self, work: Callable[["Job"], None]) -> None:
+    def _run(self) -> None:
         try:
-            work(self)
-        except _Cancelled:
+            self._work(self)
+        except Cancelled:
             pass
         except InspectorError as error:
             self.problem, self.needs_network = str(error), isinstance(error, NeedsNetworkError)
@@ -75,7 +80,7 @@ class Job:
             self.problem = f"Something unexpected went wrong: {gist(error)}. The server's log has the details."
 
 
-def start_job(key: str, work: Callable[[Job], None]) -> Job:
+def start_job(key: str, work: Callable[[Job], object]) -> Job:
     """In place of the visitor's earlier job of this kind."""
     if earlier := st.session_state.get(key):
         earlier.cancel()
@@ -84,11 +89,15 @@ def start_job(key: str, work: Callable[[Job], None]) -> Job:
 
 
 def outcome(job: Job) -> Any:
-    """The job's result once it is over. Until then its progress is shown, and afterwards its problem."""
+    """The job's result once it is over. Until then its progress is shown, and afterwards why it fell short."""
     if follow(job):
         return None
     if job.problem:
         alert(job.problem)
+    elif job.why_stopped:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.button("Try again", f"again_{id(job)}", on_click=job.start, icon=":material/refresh:")
+            note(job.why_stopped)
     return job.result
 
 

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 from pydantic import Field, TypeAdapter, ValidationError
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from inspector.common.errors import InspectorError
 from inspector.common.network import network
@@ -16,10 +17,12 @@ from inspector.trace.model_choice import ModelChoice
 from inspector.ui.text_elements import note
 
 RUN = "run"
-"""Present when the view had a result, which is then made again from what is on disk."""
+"""Present when the view had a result, which is then made again from what is on disk unless it is still in memory."""
 LONGEST_LINK = 8_000  # what common proxies accept
-_PAGE, _HELD = "link_page", "link_held"
+_PAGE, _FROM_LINK = "link_page", "link_models"
 
+Fields = dict[str, Any]
+"""The values of a page's controls, by name."""
 Parameters = dict[str, list[str]]
 
 
@@ -48,61 +51,83 @@ def model(default: str) -> Setting:
 
 
 class Link(NamedTuple):
+    """A page's controls: their defaults, their values in the session, and their form in an address."""
+
     prefix: str
     """Of the page's keys in the session state. The address bar goes without it."""
     settings: Mapping[str, Setting]
 
-    def follow(self) -> dict[str, Any] | None:
+    def defaults(self) -> Fields:
+        return {name: copy(setting.default) for name, setting in self.settings.items()}
+
+    def fields(self) -> Fields:
+        return {name: st.session_state[self.prefix + name] for name in self.settings}
+
+    def fill(self, fields: Mapping[str, Any]) -> None:
+        """Set controls. Streamlit allows that only before they are drawn, or in a callback."""
+        st.session_state.update({self.prefix + name: value for name, value in fields.items()})
+
+    def follow(self) -> Fields | None:
         """Give every setting a value, before any widget is drawn. On arriving by link, returns what it held."""
-        state, parameters = st.session_state, current()
-        is_first_page, is_arrival = _PAGE not in state, state.get(_PAGE) != self.prefix
+        state, parameters, visit = st.session_state, current(), get_script_run_ctx()
+        is_first_page = _PAGE not in state
+        is_arrival = state.get(_PAGE) != self.prefix or bool(visit and visit.is_history_navigation)
         state[_PAGE] = self.prefix
         is_link = is_arrival and bool(parameters) and parameters != state.get(f"link_{self.prefix}")
-        given = self._read(parameters) if is_link else {}
+        given, invalid = self.parse(parameters) if is_link else ({}, [])
+        if invalid:
+            st.toast(f"The link's {listed(f'`{name}`' for name in invalid)} cannot be used, so the default applies.")
         for name, setting in self.settings.items():
             if is_link or self.prefix + name not in state:
                 state[self.prefix + name] = given.get(name, copy(setting.default))
         if is_link or is_first_page:
-            named = (state[self.prefix + name] for name, setting in self.settings.items() if setting.is_model)
-            state[_HELD] = {name for value in named for name in ([value] if isinstance(value, str) else value)}
-        return ({name: values[-1] for name, values in parameters.items()} | given) if is_link else None
+            self.hold_back_downloads()
+        if not is_link:
+            return None
+        # With a default in place of a refused value, the run would not be the one that was linked.
+        extras = {name: values[-1] for name, values in parameters.items() if name not in self.settings}
+        return {name: value for name, value in extras.items() if not (invalid and name == RUN)} | given
 
-    def publish(self, has_result: bool = False, **instead: Any) -> None:
-        """Settings at their defaults are left out. Values in `instead` are always written, except None."""
-        changed = {name: st.session_state.get(self.prefix + name) for name in self.settings}
-        changed = {name: value for name, value in changed.items() if value != self.settings[name].default}
-        self.show(changed | instead | {RUN: 1 if has_result else None})
+    def hold_back_downloads(self) -> None:
+        """The models now in the controls were not chosen by this visitor. See `fetching`."""
+        named = (st.session_state[self.prefix + name] for name, it in self.settings.items() if it.is_model)
+        st.session_state[_FROM_LINK] = {name for it in named for name in ([it] if isinstance(it, str) else it)}
 
-    def show(self, values: Mapping[str, Any]) -> None:
-        parameters = as_parameters(values)
-        named = [typed for name, it in self.settings.items() if it.is_model for typed in parameters.get(name, ())]
-        if not all(map(_holds_no_key, named)):
-            parameters = {}
-        elif len(urlencode(parameters, doseq=True)) > LONGEST_LINK:
-            note("These settings are too long for a link. Save the run to link to it.")
-            parameters = {}
-        st.session_state[f"link_{self.prefix}"] = parameters
-        if parameters != current():
-            st.query_params.from_dict(parameters)
-
-    def _read(self, parameters: Parameters) -> dict[str, Any]:
+    def parse(self, parameters: Parameters) -> tuple[Fields, list[str]]:
+        """The values that an address gives, and the names of those that are invalid."""
         given, invalid = {}, []
-        for name in parameters.keys() & self.settings.keys():
+        for name in sorted(parameters.keys() & self.settings.keys()):
             default, kind, _ = self.settings[name]
-            typed = (
-                list(dict.fromkeys(filter(None, parameters[name])))
-                if isinstance(default, list)
-                else parameters[name][-1]
-            )
+            values = parameters[name]
+            typed = list(dict.fromkeys(filter(None, values))) if isinstance(default, list) else values[-1]
             try:
                 given[name] = TypeAdapter(kind).validate_python(typed)
             except ValidationError:
                 invalid.append(name)
-        if invalid:
-            st.toast(
-                f"The link's {listed(f'`{name}`' for name in sorted(invalid))} cannot be used, so the default applies."
-            )
-        return given
+        return given, invalid
+
+    def parameters(self, fields: Mapping[str, Any]) -> Parameters:
+        """Settings at their defaults are left out."""
+        is_default = {name: fields[name] == it.default for name, it in self.settings.items() if name in fields}
+        return as_parameters({name: value for name, value in fields.items() if not is_default.get(name)})
+
+    def can_carry(self, parameters: Parameters) -> bool:
+        named = [typed for name, it in self.settings.items() if it.is_model for typed in parameters.get(name, ())]
+        return all(map(_holds_no_key, named)) and len(urlencode(parameters, doseq=True)) <= LONGEST_LINK
+
+    def publish(self, fields: Mapping[str, Any] | None = None) -> None:
+        """Put these fields in the address bar, or else the controls as they stand."""
+        parameters = self.parameters(self.fields() if fields is None else fields)
+        if not self.can_carry(parameters):
+            if len(urlencode(parameters, doseq=True)) > LONGEST_LINK:
+                note("These settings are too long for a link. Save the run to link to it.")
+            parameters = {}
+        self.show(parameters)
+
+    def show(self, parameters: Parameters) -> None:
+        st.session_state[f"link_{self.prefix}"] = parameters
+        if parameters != current():
+            st.query_params.from_dict(parameters)
 
 
 def current() -> Parameters:
@@ -120,7 +145,7 @@ def as_parameters(values: Mapping[str, Any]) -> Parameters:
 
 def fetching(name: str) -> AbstractContextManager[None]:
     """For pages that load without a Run button: a name that came with the link is not downloaded unasked."""
-    return network(allowed=name not in st.session_state.get(_HELD, ()))
+    return network(allowed=name not in st.session_state.get(_FROM_LINK, ()))
 
 
 def with_way_ahead(problem: str) -> str:
@@ -130,12 +155,12 @@ def with_way_ahead(problem: str) -> str:
 
 def offer_download(why: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Download", icon=":material/download:", type="primary", on_click=_release)
+        st.button("Download", icon=":material/download:", type="primary", on_click=_allow_downloads)
         note(why)
 
 
-def _release() -> None:
-    st.session_state[_HELD] = set()
+def _allow_downloads() -> None:
+    st.session_state[_FROM_LINK] = set()
 
 
 def _holds_no_key(typed: str) -> bool:

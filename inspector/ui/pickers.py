@@ -1,5 +1,6 @@
 """Inputs that several pages share."""
 
+from collections.abc import Mapping
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -17,6 +18,7 @@ from inspector.ui import links
 
 DOWNLOAD: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}
 FORMATS = {"Auto": None, "Chat": True, "Raw": False}
+FORMAT_NAMES = {chat: name for name, chat in FORMATS.items()}
 STOP_SETTING = links.many([], MOST_STOPS)
 SAMPLING_SETTINGS = {
     name: links.within(getattr(Sampling(), name), low, high) for name, (low, high) in SAMPLING_RANGES.items()
@@ -53,9 +55,18 @@ def kept_upload(key: str, label: str, largest: int | None = None) -> tuple[str, 
     return state.get(key) or None
 
 
-def html_download(build: Callable[[], bytes], file_name: str) -> None:
-    about = "One interactive file that opens offline."
-    st.download_button("Page as HTML", build, file_name, "text/html", help=about, **DOWNLOAD)
+def prompt_and_run(boxes: Mapping[str, str], *, show_labels: bool = False, **button: Any) -> bool:
+    """Text boxes, by label and key, beside Run. A form would hide their edits from the page until Run."""
+    with st.container(horizontal=True, vertical_alignment="bottom" if show_labels else "center", key="prompt_and_run"):
+        for label, key in boxes.items():
+            st.text_area(label, height=68, label_visibility="visible" if show_labels else "collapsed", **kept(key))
+        return st.button("Run", type="primary", icon=":material/play_arrow:", shortcut="Mod+Enter", **button)
+
+
+def sampling_fields(sampling: Sampling) -> dict[str, Any]:
+    """A number box refuses a whole number where its range is fractional."""
+    values = {name: getattr(sampling, name) for name in SAMPLING_RANGES}
+    return {name: it if it is None else type(SAMPLING_RANGES[name][0])(it) for name, it in values.items()}
 
 
 def choices(*groups: Iterable[str]) -> list[str]:
@@ -136,7 +147,7 @@ def max_tokens_input(key: str) -> int:
 def _showing(key: str, part: str) -> dict[str, Any]:
     """Arguments for one of several widgets that edit the same value.
 
-    One that falls behind is replaced, not set: a browser that has yet to hear would send its old value back as an edit.
+    A stale widget gets a new key. If it were only set, a slow browser would send its old value back as an edit.
     """
     state, current = st.session_state, f"{key}_{part}"
     if current not in state or state.get(state[current]) != state[key]:

@@ -1,5 +1,10 @@
 """What all visitors share: loaded models and tokenizers, the queue for them, and the saved runs."""
 
+from inspector.api.model import Model, load_choice
+from inspector.backends.registry import runs_in_process
+from inspector.common.progress import silent
+from inspector.trace.trace import Trace
+from inspector.api.saved_runs import SavedRuns
 import gc
 import threading
 from collections.abc import Iterator
@@ -16,11 +21,9 @@ from inspector.hosting import sharing
 from inspector.hosting.gate import VISITOR_COOKIE
 from inspector.hosting.queue import Queue
 from inspector.storage.model_files import last_changed, locate
-from inspector.storage.run_database import SavedRuns
 from inspector.trace.model_choice import ModelChoice
 
 if TYPE_CHECKING:
-    from inspector.api.model import Model
     from inspector.backends.local.model_pool import Pool
     from inspector.tokenizing.vocabulary import Vocabulary
 
@@ -28,23 +31,31 @@ QUEUE = Queue(places=2)  # so that one long forecast does not hold everyone up
 _first_use = threading.Lock()
 
 
-def model_pool() -> "Pool":
-    """The first call imports torch and transformers, whose lazy imports are not safe to race."""
+def import_libraries() -> None:
+    """Call this before using torch or transformers on any thread: their lazy imports are not safe to race."""
     with _first_use:
-        return _pool()
+        _pool()
 
 
 @cache
 def import_ahead() -> None:
     """Once, while the first visitor is still reading the page."""
-    timer = threading.Timer(1.0, model_pool)
+    timer = threading.Timer(1.0, import_libraries)
     timer.daemon = True
     timer.start()
 
 
-def pool_if_started() -> "Pool | None":
-    """Never imports torch, which would stall the page."""
-    return _pool() if _pool.cache_info().currsize else None
+def loaded_choice(trace: Trace) -> ModelChoice | None:
+    """How to ask for the model that made this trace, if it is loaded. Never imports torch, which would stall a page."""
+    return _pool().choice_of(trace.model) if _pool.cache_info().currsize else None
+
+
+def find_token_if_loaded(trace: Trace, token: int | str) -> int:
+    """A loaded model knows every spelling, and a trace alone only those that occur in it."""
+    if (choice := loaded_choice(trace)) is None:
+        return trace.find_token(token)
+    with _pool().use(choice, silent) as backend:
+        return backend.find_token(token).token_id
 
 
 def vocabulary(name: str) -> "Vocabulary":
@@ -55,23 +66,22 @@ def vocabulary(name: str) -> "Vocabulary":
 def local_name(typed: str) -> str:
     """A name whose files may be read."""
     choice = sharing.permitted(ModelChoice.parse(typed))
-    if choice.server:
+    if not runs_in_process(choice):
         raise InspectorError("A server does not give out its model's files. Choose a Hugging Face name or a folder.")
     return choice.name
 
 
 @contextmanager
-def shared_model(choice: ModelChoice, progress: Progress) -> Iterator["Model"]:
+def shared_model(choice: ModelChoice, progress: Progress) -> Iterator[Model]:
     """The one copy of a model, loaded if need be, once it is this caller's turn."""
     sharing.permitted(choice)
     caps = terms.caps if (terms := sharing.terms()) else None
-    from inspector.api.model import Model, load
-
-    if choice.server:
-        yield Model(load(**asdict(choice), progress=progress).backend, caps)
+    if not runs_in_process(choice):
+        yield Model(load_choice(choice, progress).backend, caps, choice)
         return
-    with QUEUE.turn(progress), model_pool().use(choice, progress) as backend:
-        yield Model(backend, caps)
+    import_libraries()
+    with QUEUE.turn(progress), _pool().use(choice, progress) as backend:
+        yield Model(backend, caps, choice)
 
 
 def saved_runs() -> SavedRuns:
@@ -82,13 +92,13 @@ def saved_runs() -> SavedRuns:
 def _pool() -> "Pool":
     from inspector.backends.local.model_pool import Pool
 
-    gc.freeze()  # these libraries never become garbage, and searching them would stall a rerun now and then
+    gc.freeze()  # these libraries never become garbage, and scanning them would stall a rerun now and then
     return Pool()
 
 
 @lru_cache(maxsize=16)
 def _vocabulary(name: str, changed: int) -> "Vocabulary":
-    model_pool()
+    import_libraries()
     from inspector.tokenizing.vocabulary import Vocabulary
 
     return Vocabulary.load(locate(name))

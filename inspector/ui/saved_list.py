@@ -1,40 +1,59 @@
-"""The list of saved runs."""
+"""The list of saved runs, and opening a result from a file."""
 
 import streamlit as st
 
+from inspector.api.result_files import parse_result
 from inspector.common.wording import count
 from inspector.render.safe_html import safe
 from inspector.storage.run_database import SavedRun
+from inspector.trace.result import Result
 from inspector.ui import links
-from inspector.ui.inspect.arrival import SAVED
 from inspector.ui.pickers import kept
 from inspector.ui.resources import saved_runs
+from inspector.ui.result_links import PAGE_OF_KIND, SAVED, link_to, page_link
 from inspector.ui.text_elements import note, reporting
 
-LINK = links.Link("saved_", {"search": links.Setting("")})
-_SHOWN = 40
+LINK = links.Link("saved_", {"search": links.Setting(""), "page": links.within(1, 1, 10**9)})
+_PER_PAGE = 40
 
 
 def listing() -> None:
+    state = st.session_state
     if not (runs := saved_runs().list()):
-        st.write("None yet. On the Inspect page, run a model and then open **Save and export**.")
+        st.write("None yet. Any trace, comparison, forecast, check or audit can be saved on the page that made it.")
         st.page_link("pages/inspect.py", label="Inspect", icon=":material/search:")
         return
-    wanted = st.text_input("Search by name or model", width=420, **kept("saved_search")).casefold()
-    found = [run for run in runs if wanted in f"{run.name}\n{run.model}".casefold()]
-    note(f"{count(len(found), 'run')}, newest first." + f" The first {_SHOWN} are shown." * (len(found) > _SHOWN))
-    for run in found[:_SHOWN]:
+    wanted = st.text_input("Search by name, kind or model", width=420, **kept("saved_search")).casefold()
+    found = [run for run in runs if wanted in f"{run.name}\n{run.kind}\n{run.model}".casefold()]
+    pages = max(1, -(-len(found) // _PER_PAGE))
+    page = state.saved_page = min(state.saved_page, pages)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        note(f"{count(len(found), 'run')}, newest first." + (f" Page {page:,} of {pages:,}." if pages > 1 else ""))
+        if pages > 1:
+            st.button("Newer", on_click=LINK.fill, args=({"page": page - 1},), disabled=page == 1)
+            st.button("Older", on_click=LINK.fill, args=({"page": page + 1},), disabled=page == pages)
+    for run in found[(page - 1) * _PER_PAGE : page * _PER_PAGE]:
         _card(run)
+
+
+def open_from_file() -> None:
+    with st.expander("Open a result from a file"):
+        if file := st.file_uploader("A result saved as JSON", key="saved_upload"):
+            if st.session_state.get("saved_parsed", (None,))[0] != file.file_id:
+                st.session_state.saved_parsed = file.file_id, parse_result(file.getvalue(), file.name)
+            result: Result = st.session_state.saved_parsed[1]
+            link_to(result, "upload", "Open it")
 
 
 def _card(run: SavedRun) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center", key=f"saved_{run.id}"):
-        when = run.saved_at[:16].replace("T", " ")
+        facts = " · ".join([run.kind, run.model, run.saved_at[:16].replace("T", " ") + " UTC", run.id])
         st.html(
             f'<div class="si-finding"><strong>{safe(run.name)}</strong><p>{safe(run.verdict)}</p>'
-            f'<p class="si-note">{safe(run.model)} · {safe(when)} UTC · {safe(run.id)}</p></div>'
+            f'<p class="si-note">{safe(facts)}</p></div>'
         )
-        st.page_link("pages/inspect.py", label="Open", icon=":material/search:", query_params={SAVED: run.id})
+        if run.kind in PAGE_OF_KIND:  # a later release may have added a kind
+            page_link(run.kind, "Open", {SAVED: run.id})
         if run.deletable:
             with st.popover("Delete", type="tertiary"):
                 st.button("Delete for good", f"delete_{run.id}", on_click=_delete, args=(run.id,))

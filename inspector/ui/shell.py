@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from inspector.hosting.startup import is_unguarded
-from inspector.render.safe_html import style_sheet
+from inspector.render.safe_html import asset, style_sheet
 from inspector.trace.trace import Trace
 from inspector.ui import links
 from inspector.ui.resources import import_ahead
@@ -22,7 +22,6 @@ _PAGES = {
     "tour": ("Tour", ":material/school:", "tour"),
     "saved": ("Saved", ":material/bookmark:", "saved"),
 }
-_HANDED = "handed_trace"
 _ROUTED = "routed_by_app"
 
 
@@ -41,6 +40,8 @@ def navigate(root: Path) -> None:
     )
     page = st.navigation([*pages, twin], position="top")
     st.html(style_sheet())
+    with st.container(key="history_script"):
+        st.html(f"<script>{asset('history.js')}</script>", unsafe_allow_javascript=True)
     st.session_state[_ROUTED] = True
     page.run()
     import_ahead()
@@ -51,17 +52,6 @@ def enter(page_file: str) -> None:
     if not st.session_state.get(_ROUTED):
         navigate(Path(page_file).parent.parent)
         st.stop()
-
-
-def open_in_inspect(trace: Trace) -> None:
-    st.session_state[_HANDED] = trace
-    st.switch_page("pages/inspect.py")
-
-
-def trace_to_inspect() -> Trace | None:
-    """The trace that another page has just handed over."""
-    trace: Trace | None = st.session_state.pop(_HANDED, None)
-    return trace
 
 
 def lazy_tabs(key: str, contents: dict[str, Callable[[], None]]) -> None:

@@ -1,5 +1,7 @@
 """Showing text that we did not write. Streamlit reads most strings as Markdown, so these use escaped HTML."""
 
+from collections.abc import Sequence
+from inspector.common.wording import listed
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -25,6 +27,13 @@ def reporting() -> Iterator[None]:
         yield
     except InspectorError as error:
         alert(str(error))
+
+
+def moved_notice(changed: Sequence[str], advice: str = "Press Run to apply them.") -> None:
+    """Says that the result in view is not what the controls now describe."""
+    if changed:
+        sentence = f"The controls have changed since this result was made: {listed(changed)}. {advice}"
+        st.html(f'<div class="si-moved" role="note">{safe(sentence)}</div>')
 
 
 def note(text: str) -> None:

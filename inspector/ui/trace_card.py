@@ -9,7 +9,7 @@ from inspector.render.ribbon_cells import trace_cells
 from inspector.render.safe_html import icon, safe
 from inspector.trace.trace import Trace
 from inspector.trace.verdict import verdict
-from inspector.ui import shell
+from inspector.ui.result_links import link_to
 from inspector.ui.components import ribbon
 from inspector.ui.finding_cards import worst_finding
 
@@ -24,7 +24,6 @@ def trace_card(
                 f'<div class="si-card"><strong>{safe(title)}</strong> &ensp; {mark} '
                 f'{safe(sentence or verdict(trace))} <span class="si-note">{safe(facts)}</span></div>'
             )
-            if st.button("Open in Inspect", f"open_{key}", type="tertiary", icon=":material/search:"):
-                shell.open_in_inspect(trace)
+            link_to(trace, f"card_{key}", "Open in Inspect")
         worst_finding(findings)
         ribbon(trace_cells(trace), f"ribbon_{key}", label=title)

@@ -1,55 +1,58 @@
-"""How a view reaches the Inspect page, by link or from another page, and how it is written back as a link."""
-
-from typing import Any
+"""How a view reaches the Inspect page by link, and how it is written back as one."""
 
 import streamlit as st
 
 from inspector.common.network import network
-from inspector.ui import links, shell
-from inspector.ui.inspect import form
-from inspector.ui.inspect.workspace import Bench
-from inspector.ui.resources import saved_runs
+from inspector.trace.trace import Trace
+from inspector.ui import links
+from inspector.ui.inspect import actions, form
+from inspector.ui.inspect.workspace import Workspace
+from inspector.ui.links import Fields
+from inspector.ui.result_links import SAVED, open_linked, publish_result
 
-SAVED = "saved"
-_BRAKES, _LOOKS = ("stop_tokens", "stop", "max_tokens"), ("show_special", "tab")
 
-
-def current_bench() -> Bench:
-    if (given := form.link().follow()) is not None:
-        _follow(given)
-    bench: Bench = st.session_state.setdefault("bench", Bench())
-    if handed := shell.trace_to_inspect():
-        bench.open(handed)
+def current_workspace() -> Workspace:
+    link = form.link()
+    given = link.follow()
+    workspace: Workspace = st.session_state.setdefault("workspace", Workspace())
     with network(allowed=given is None):
-        bench.settle()
-    return bench
+        if given is not None:
+            workspace.cancel()
+            workspace = st.session_state.workspace = Workspace()
+            with workspace.reporting():
+                _follow(workspace, link, given)
+        workspace.settle(lambda: form.brakes_of(st.session_state))
+    return workspace
 
 
-def publish(bench: Bench) -> None:
-    state, trace, link = st.session_state, bench.trace, form.link()
-    if bench.saved_as:
-        changed = [name for name in _LOOKS if state.get(name) != link.settings[name].default]
-        link.show({SAVED: bench.saved_as} | {name: state.get(name) for name in (*_BRAKES, *changed)})
-        return
-    settled: dict[str, Any] = {
-        f"{part}_{n}": None for n in range(state.turns, form.MOST_TURNS) for part in ("role", "content")
-    }
-    if trace:
-        settled["stop_tokens"] = None if trace.brakes.stop_tokens is None else state.stop_tokens
-        settled["seed"] = trace.sampling.seed if state.seed is None else state.seed
-    link.publish(has_result=bool(trace or bench.job), **settled)
+def publish(workspace: Workspace) -> None:
+    link, trace = form.link(), workspace.trace
+    looks = {name: st.session_state[name] for name in form.LOOKS}
+    if workspace.job and workspace.pending.request:
+        link.publish(form.fields_of(workspace.pending.request) | looks | {links.RUN: 1})
+    elif trace is None:
+        unused = {f"{part}_{n}" for n in range(st.session_state.turns, form.MOST_TURNS) for part in ("role", "content")}
+        link.publish({name: value for name, value in link.fields().items() if name not in unused})
+    else:
+        request = trace.request
+        can_be_made = trace.model.capabilities.reloads and "chat_template" not in request.template_args
+        fields = form.fields_of(request if trace.model.capabilities.continues else request.changed(overrun=form.OVERRUN))
+        view = form.brake_fields(request.brakes) | {k: it for k, it in looks.items() if it != link.settings[k].default}
+        publish_result(link, workspace.branches[workspace.shown].recording, fields if can_be_made else None, view)
 
 
-def _follow(given: dict[str, Any]) -> None:
-    if (earlier := st.session_state.get("bench")) and earlier.job:
-        earlier.job.cancel()
-    bench = st.session_state.bench = Bench()
-    if SAVED in given:
-        with bench.reporting():
-            bench.open(saved_runs().open(given[SAVED]))
-            bench.saved_as = given[SAVED]
-            st.session_state.update({name: given[name] for name in (*_BRAKES, *_LOOKS) if name in given})
+def _follow(workspace: Workspace, link: links.Link, given: Fields) -> None:
+    def answers_link(trace: Trace) -> bool:
+        request = form.request_of(link.fields())
+        return request.edits == trace.edits and not trace.departures(request)
+
+    if linked := open_linked(link, given, Trace, actions.trace_fields, answers_link):
+        workspace.open(linked)
+        if SAVED in given and given.get("stop_tokens") == _own_stop_tokens(linked.result):
+            link.fill({"stop_tokens": [form.OWN_STOP_TOKENS]})  # the first release's links spell them out
     elif links.RUN in given:
-        none_at_all: dict[str, Any] = {"stop_tokens": []} if given.get("stop_tokens") == [] else {}
-        with network(allowed=False):
-            bench.start_run(**none_at_all)
+        workspace.run(form.request_of(link.fields()))
+
+
+def _own_stop_tokens(trace: Trace) -> list[str] | bool:
+    return trace.brakes.stop_tokens is None and [form.as_typed(trace.token_name(it)) for it in trace.stop_ids]

@@ -1,5 +1,7 @@
 """The Inspect page's widgets."""
 
+from inspector.common.wording import listed
+from inspector.trace.settings import Sampling
 from collections.abc import Callable
 from typing import Any
 
@@ -7,14 +9,16 @@ import streamlit as st
 
 from inspector.trace.model_info import ModelInfo
 from inspector.trace.settings import MOST_ALTERNATIVES
-from inspector.ui.inspect import form
-from inspector.ui.inspect.workspace import Bench
+from inspector.ui.inspect import actions, form
+from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.pickers import (
     FORMATS,
     choices,
     kept,
     max_tokens_input,
     model_picker,
+    prompt_and_run,
+    sampling_fields,
     sampling_input,
     stop_sequences_input,
 )
@@ -34,19 +38,26 @@ def model_and_format() -> None:
             st.text_input("Revision", placeholder="main", **kept("revision"))
             st.selectbox("Number type", form.DTYPES, **kept("dtype"))
             st.text_input("Another tokenizer", placeholder="A name or folder", **kept("tokenizer"))
+            st.toggle("Speedups", help="Off, the model runs exactly as transformers loads it.", **kept("speedups"))
 
 
-def brakes(bench: Bench) -> None:
-    candidates = map(form.token_as_typed, bench.trace.candidates if bench.trace else ())
+def brakes(workspace: Workspace) -> None:
+    trace = workspace.trace
+    known = [form.as_typed(trace.token_name(token.token_id)) for token in trace.candidates] if trace else []
     st.multiselect(
         "● Stop tokens",
-        choices(candidates, st.session_state.stop_tokens),
+        choices([form.OWN_STOP_TOKENS], known, st.session_state.stop_tokens),
         accept_new_options=True,
         select_all=False,
-        placeholder="None" if bench.trace else "The model's own",
-        help="Tokens that end the output when the model produces one. Type any token's text or id.",
+        filter_mode="prefix",
+        placeholder="None",
+        help="Tokens that end the output when the model produces one. Type any token's text or id to add it.",
         **kept("stop_tokens"),
     )
+    with st.container():  # always present, so that the inputs below are not redrawn
+        if trace:
+            own = listed(trace.token(token_id).label for token_id in trace.model.stop_ids("default"))
+            note(f"{trace.model.choice.label} has {own}.")
     stop_sequences_input("stop")
     max_tokens_input("max_tokens")
 
@@ -68,7 +79,7 @@ def conversation() -> None:
                 "Add a turn",
                 on_click=_add_turn,
                 disabled=state.turns >= form.MOST_TURNS,
-                help="Earlier turns come before the prompt.",
+                help="Earlier turns come before the prompt. Choose JSON for a message with tool calls or content parts.",
             )
             st.button("Remove", on_click=lambda: state.update(turns=state.turns - 1), disabled=not state.turns)
         st.text_area(
@@ -76,7 +87,7 @@ def conversation() -> None:
         )
 
 
-def sampling(bench: Bench) -> None:
+def sampling(workspace: Workspace) -> None:
     with st.expander("Sampling", key="sampling_open", on_change="rerun") as section:
         if not section.open:
             return
@@ -86,24 +97,22 @@ def sampling(bench: Bench) -> None:
                 with column:
                     sampling_input(name, name)
         st.number_input("Scores kept per step", 0, MOST_ALTERNATIVES, **kept("alternatives"))
-        if bench.trace and bench.trace.model.name == st.session_state.model:
-            _recommended(bench.trace.model, bench.start_run)
+        if workspace.trace and workspace.trace.request.model.typed == st.session_state.model:
+            _recommended(workspace.trace.model, lambda: actions.run(workspace))
 
 
-def open_saved(bench: Bench) -> None:
+def open_saved(workspace: Workspace) -> None:
     def opened() -> None:
         if file := st.session_state.trace_upload:
-            bench.open_file(file.name, file.getvalue())
+            actions.open_file(workspace, file.name, file.getvalue())
 
     with st.expander("Open a saved trace", key="upload_open", on_change="rerun") as section:
         if section.open:
             st.file_uploader("Trace file", key="trace_upload", on_change=opened, label_visibility="collapsed")
 
 
-def prompt_and_run(bench: Bench) -> None:
-    with st.form("run", border=False), st.container(horizontal=True, vertical_alignment="center"):
-        st.text_area("Prompt", height=68, label_visibility="collapsed", **kept("prompt"))
-        st.form_submit_button("Run", type="primary", icon=":material/play_arrow:", on_click=bench.start_run)
+def prompt(workspace: Workspace) -> None:
+    prompt_and_run({"Prompt": "prompt"}, on_click=actions.run, args=(workspace,))
 
 
 def _add_turn() -> None:
@@ -113,7 +122,7 @@ def _add_turn() -> None:
 
 def _recommended(model: ModelInfo, run: Callable[[], None]) -> None:
     def use(settings: dict[str, Any]) -> None:
-        st.session_state.update(form.SAMPLING | settings)
+        st.session_state.update(sampling_fields(Sampling(**settings)))
         run()
 
     own = ", ".join(f"{name} {value}" for name, value in model.generation_settings.items())

@@ -1,5 +1,7 @@
 """The plain facts of a trace: what went in, what came back, and the files to take away."""
 
+from inspector.ui.save_panel import save_and_export
+from inspector.common.wording import listed
 import streamlit as st
 
 from inspector.common.wording import count
@@ -10,7 +12,7 @@ from inspector.storage.result_file import trace_csv, trace_json
 from inspector.storage.run_database import LONGEST_NAME
 from inspector.trace.trace import Trace
 from inspector.ui.components import ribbon
-from inspector.ui.inspect.workspace import Bench
+from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.pickers import DOWNLOAD, html_download, kept
 from inspector.ui.resources import saved_runs
 from inspector.ui.text_elements import note, text_block
@@ -36,24 +38,10 @@ def prompt_as_seen(trace: Trace) -> None:
     ribbon(plain_cells(prompt.tokens), "prompt_ribbon", label="Prompt tokens")
 
 
-def save_and_export(bench: Bench, trace: Trace) -> None:
-    def save() -> None:
-        with bench.reporting():
-            bench.saved_as = saved_runs().save(trace, st.session_state.run_name)
-
-    with st.form("save", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
-        st.text_input("Name", max_chars=LONGEST_NAME, key="run_name", width=420)
-        st.form_submit_button("Save run", icon=":material/bookmark:", on_click=save)
-    if bench.saved_as:
-        note("Saved. The address bar now links to it, and it is listed under Saved.")
-    elif sharing.terms():
-        note("Everyone who uses this dashboard can open a saved run.")
-    with st.container(horizontal=True):
-        st.download_button("Trace as JSON", lambda: trace_json(trace), "trace.json", "application/json", **DOWNLOAD)
-        st.download_button("Steps as CSV", lambda: trace_csv(trace), "trace.csv", "text/csv", **DOWNLOAD)
-        html_download(lambda: trace_html(trace), "trace.html")
+def files(workspace: Workspace, trace: Trace) -> None:
+    save_and_export(workspace.branches[workspace.shown].recording, trace)
     model = trace.model
     versions = ", ".join(f"{name} {version}" for name, version in model.versions.items())
     revision = f" at {model.revision[:10]}" if model.revision else ""
-    where = f"served by {model.server}" if model.server else f"{model.dtype} on {model.device}"
-    note(f"{model.name}{revision}, {where}; {versions}. The JSON opens again with no model.")
+    speedups = f" Speedups: {listed(model.speedups)}." if model.speedups else ""
+    note(f"{model.name}{revision}, {model.placement}; {versions}.{speedups} The JSON opens again with no model.")

@@ -1,33 +1,56 @@
-"""The Inspect page's inputs as plain values: from widget state to a request, and from a trace back."""
+"""The Inspect page's controls as plain values, to a request and back. Nothing here touches the session."""
 
 import json
-from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Annotated, Any
 
-import streamlit as st
+from pydantic import AfterValidator, Field
 
+from inspector.common.errors import InspectorError
 from inspector.common.wording import escape, typed_token, unescape
 from inspector.storage.files import parse_json
 from inspector.trace.model_choice import ModelChoice
-from inspector.trace.settings import DEFAULT_ALTERNATIVES, DEFAULT_MAX_TOKENS, MOST_ALTERNATIVES, Brakes, Sampling
-from inspector.trace.tokens import UNNAMED_EOS_ID, Token
-from inspector.trace.trace import Trace
+from inspector.trace.request import Edit, Message, Request, RequestedBrakes, TextOrMessages, plain_text
+from inspector.trace.settings import (
+    DEFAULT_ALTERNATIVES,
+    DEFAULT_MAX_TOKENS,
+    MOST_ALTERNATIVES,
+    MOST_STOPS,
+    MOST_TOKENS,
+    Sampling,
+)
 from inspector.tutorial.small_models import BASE, GPT2, INSTRUCT
 from inspector.ui import links
-from inspector.ui.pickers import FORMATS, SAMPLING_SETTINGS, STOP_SETTING, limit_setting, offered
+from inspector.ui.links import Fields
+from inspector.ui.pickers import (
+    FORMAT_NAMES,
+    FORMATS,
+    SAMPLING_SETTINGS,
+    STOP_SETTING,
+    limit_setting,
+    offered,
+    sampling_fields,
+)
 
 OVERRUN = 16
 MOST_TURNS = 64
-ROLES = ("user", "assistant", "system", "tool")
+OWN_STOP_TOKENS = "the model's own"
+JSON_ROLE = "JSON"
+"""A turn whose text is a whole message, or a list of them. Tool calls and content parts are edited this way."""
+ROLES = ("user", "assistant", "system", "tool", JSON_ROLE)
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 TABS = ("Findings", "Sweep", "Engines", "Prompt as the model saw it", "Save and export")
-SAMPLING = asdict(Sampling())
-EXAMPLES: dict[str, dict[str, Any]] = {
+LOOKS = ("show_special", "tab")
+EXAMPLES: dict[str, Fields] = {
     "A chat model ends its turn": {"model": INSTRUCT},
     "A base model answers, then carries on": {"model": BASE, "prompt": "Q: What is 2 + 2?\nA:", "max_tokens": 40},
     "The wrong stop token": {"model": INSTRUCT, "stop_tokens": ["<|endoftext|>"], "max_tokens": 64},
     "gpt2 loops until the limit": {"model": GPT2, "prompt": "The capital of India is"},
 }
+_NO_EOS = "no-eos"
+_EDIT = re.compile(rf"^([0-9]{{1,5}}):([0-9]{{1,9}}|{_NO_EOS})$")
 
 
 def link() -> links.Link:
@@ -36,15 +59,19 @@ def link() -> links.Link:
         "revision": links.Setting(""),
         "dtype": links.one_of(DTYPES),
         "tokenizer": links.model(""),
+        "speedups": links.Setting(True, bool),
         "format": links.one_of(FORMATS),
         "prompt": links.Setting("Say hello."),
         "system": links.Setting(""),
         "turns": links.within(0, 0, MOST_TURNS),
-        "template_args": links.Setting(""),
-        "stop_tokens": STOP_SETTING,
+        "template_args": links.Setting("", Annotated[str, AfterValidator(_without_template)]),
+        "stop_tokens": links.many([OWN_STOP_TOKENS], MOST_STOPS + 1),
         "stop": STOP_SETTING,
         "max_tokens": limit_setting(DEFAULT_MAX_TOKENS),
         "alternatives": links.within(DEFAULT_ALTERNATIVES, 0, MOST_ALTERNATIVES),
+        # These two have no widget. A link needs them to bring back a branch, and the tokens past the ending.
+        "overrun": links.within(OVERRUN, 0, MOST_TOKENS),
+        "edit": links.many([], MOST_TOKENS, Annotated[str, Field(pattern=_EDIT.pattern)]),
         "show_special": links.Setting(False, bool),
         "tab": links.one_of(TABS),
     }
@@ -53,111 +80,107 @@ def link() -> links.Link:
     return links.Link("", settings | SAMPLING_SETTINGS)
 
 
-def defaults() -> dict[str, Any]:
-    return {name: setting.default for name, setting in link().settings.items() if name not in ("tab", "show_special")}
+def request_of(fields: Mapping[str, Any]) -> Request:
+    is_raw, options = fields["format"] == "Raw", fields["template_args"].strip()
+    template_args = parse_json(options, "The box of template options") if options and not is_raw else {}
+    if not isinstance(template_args, dict):
+        raise InspectorError('Template options must be a JSON object, such as {"enable_thinking": false}.')
+    placing = {name: fields[name].strip() or None for name in ("revision", "dtype", "tokenizer")}
+    edits = (edit.split(":") for edit in fields["edit"])
+    return Request(
+        model=ModelChoice.parse(fields["model"], speedups=fields["speedups"], **placing),
+        prompt=fields["prompt"] if is_raw else _conversation(fields),
+        chat=FORMATS[fields["format"]],
+        template_args=template_args,
+        sampling=Sampling(**{name: fields[name] for name in SAMPLING_SETTINGS}),
+        brakes=brakes_of(fields),
+        alternatives=fields["alternatives"],
+        overrun=fields["overrun"],
+        edits=tuple(Edit(int(step), None if token == _NO_EOS else int(token)) for step, token in edits),
+    )
 
 
-class Request(NamedTuple):
-    choice: ModelChoice
-    prompt: Any
-    options: dict[str, Any]
+def brakes_of(fields: Mapping[str, Any]) -> RequestedBrakes:
+    return RequestedBrakes(
+        own_stop_tokens=OWN_STOP_TOKENS in fields["stop_tokens"],
+        stop_tokens=tuple(typed_token(typed) for typed in fields["stop_tokens"] if typed != OWN_STOP_TOKENS),
+        stop=tuple(map(unescape, fields["stop"])),
+        max_tokens=fields["max_tokens"],
+    )
 
 
-def read_choice() -> ModelChoice:
-    state = st.session_state
-    dtype = None if state.dtype == "auto" else state.dtype
-    revision, tokenizer = state.revision.strip() or None, state.tokenizer.strip() or None
-    return replace(ModelChoice.parse(state.model), revision=revision, dtype=dtype, tokenizer=tokenizer)
-
-
-def read_request(previous: Trace | None, asked: ModelChoice | None) -> Request:
-    """`asked` is the choice that led to the previous trace."""
-    state, choice = st.session_state, read_choice()
-    options = {name: state[name] for name in (*SAMPLING, "alternatives")} | read_brakes(previous)
-    options |= {"chat": FORMATS[state.format], "overrun": 0 if choice.server else OVERRUN}
-    if previous and _vocabulary(choice) not in map(_vocabulary, filter(None, [previous.model.choice, asked])):
-        options["stop_tokens"] = None  # those shown belong to the previous model
-    if state.format == "Raw":
-        return Request(choice, state.prompt, options)
-    if state.template_args.strip():
-        options["template_args"] = parse_json(state.template_args, "The box of template options")
-    turns = [(state[f"role_{n}"], state[f"content_{n}"]) for n in range(state.turns)]
-    chat = [("system", state.system), *turns, ("user", state.prompt)]
-    messages = [{"role": role, "content": content} for role, content in chat if content]
-    has_history = any(content for _, content in turns) or (state.system and state.prompt)
-    return Request(choice, messages if has_history else state.prompt, options)
-
-
-def read_brakes(trace: Trace | None) -> dict[str, Any]:
-    """The brakes as the Python API takes them. Stop tokens are None while they are the model's own."""
-    state = st.session_state
-    own = [token_as_typed(trace.token(n)) for n in trace.model.stop_ids("default")] if trace else []
+def fields_of(request: Request) -> Fields:
+    model, options = request.model, request.template_args
     return {
-        "stop": [unescape(sequence) for sequence in state.stop],
-        "stop_tokens": None if set(state.stop_tokens) == set(own) else [typed_token(it) for it in state.stop_tokens],
-        "max_tokens": state.max_tokens,
+        "model": model.typed,
+        "revision": model.revision or "",
+        "dtype": model.dtype if model.dtype in DTYPES else "auto",
+        "tokenizer": model.tokenizer or "",
+        "speedups": model.speedups,
+        "format": FORMAT_NAMES[request.chat],
+        **_conversation_fields(request.prompt),
+        "template_args": json.dumps(options, ensure_ascii=False) if options else "",
+        **sampling_fields(request.sampling),
+        **brake_fields(request.brakes),
+        "alternatives": request.alternatives,
+        "overrun": request.overrun,
+        "edit": [f"{edit.step}:{_NO_EOS if edit.token_id is None else edit.token_id}" for edit in request.edits],
     }
 
 
-def show_stop_tokens(trace: Trace) -> None:
-    st.session_state.stop_tokens = [token_as_typed(trace.token(token_id)) for token_id in trace.stop_ids]
+def brake_fields(brakes: RequestedBrakes) -> Fields:
+    own = [OWN_STOP_TOKENS] if brakes.own_stop_tokens else []
+    return {
+        "stop_tokens": [*own, *map(as_typed, brakes.stop_tokens)],
+        "stop": list(map(escape, brakes.stop)),
+        "max_tokens": brakes.max_tokens,
+    }
 
 
-def show_brakes(trace: Trace) -> None:
-    show_stop_tokens(trace)
-    st.session_state.update(
-        stop=list(dict.fromkeys(map(escape, trace.brakes.stop))), max_tokens=trace.brakes.max_tokens
-    )
+def as_typed(token: int | str) -> str:
+    return escape(token) if isinstance(token, str) else str(token)
 
 
-def show_settings(trace: Trace) -> None:
-    """Fill in every input so that Run would make this trace again."""
-    prompt, messages = trace.prompt, list(trace.prompt.messages or ())
-    chat = [(it["role"], it["content"]) for it in messages if isinstance(it.get("content"), str) and "role" in it]
-    st.session_state.update(
-        defaults() | asdict(trace.sampling),
-        model=trace.model.choice.typed,
-        tokenizer=trace.model.tokenizer or "",
-        format="Raw" if trace.model.has_template and not messages else "Auto",
-        alternatives=trace.alternatives,
-        template_args=json.dumps(prompt.template_args, ensure_ascii=False) if prompt.template_args else "",
-        system=chat.pop(0)[1] if chat and chat[0][0] == "system" else "",
-        prompt=chat.pop()[1] if chat and chat[-1][0] == "user" else prompt.raw or "",
-        turns=len(chat),
-    )
-    for n, (role, content) in enumerate(chat):
-        st.session_state.update({f"role_{n}": role, f"content_{n}": content})
-    show_brakes(trace)
+def _conversation(fields: Mapping[str, Any]) -> TextOrMessages:
+    turns = [message for n in range(fields["turns"]) for message in _turn(fields, n)]
+    system, prompt = fields["system"], fields["prompt"]
+    if not turns and not (system and prompt):
+        return str(prompt)
+    first = [{"role": "system", "content": system}] if system else []
+    last = [{"role": "user", "content": prompt}] if prompt else []
+    return (*first, *turns, *last)
 
 
-def token_as_typed(token: Token) -> str:
-    """Its text where typing that would find it again, otherwise its id."""
-    typed = escape(token.spelling)
-    is_exact = token.spelling.encode() == token.bytes and isinstance(typed_token(typed), str)
-    return typed if is_exact or token.token_id == UNNAMED_EOS_ID else str(token.token_id)
+def _turn(fields: Mapping[str, Any], n: int) -> list[Message]:
+    role, text = fields[f"role_{n}"], fields[f"content_{n}"]
+    if not text or role != JSON_ROLE:
+        return [{"role": role, "content": text}] if text else []
+    parsed = parse_json(text, f"Turn {n + 1}")
+    return parsed if isinstance(parsed, list) else [parsed]
 
 
-def add_stop_sequence(text: str) -> None:
-    st.session_state.stop = list(dict.fromkeys([*st.session_state.stop, escape(text)]))
+def _conversation_fields(prompt: TextOrMessages) -> Fields:
+    if isinstance(prompt, str):
+        return {"system": "", "prompt": prompt, "turns": 0}
+    messages = list(prompt)
+    system = plain_text(messages[0], "system") if len(messages) > 1 else None
+    last = plain_text(messages[-1], "user") if messages else None
+    turns: list[Any] = messages[bool(system) : len(messages) - bool(last)]
+    if len(turns) > MOST_TURNS:
+        turns[MOST_TURNS - 1 :] = [turns[MOST_TURNS - 1 :]]
+    fields: Fields = {"system": system or "", "prompt": last or "", "turns": len(turns)}
+    for n, turn in enumerate(turns):
+        role = turn.get("role") if isinstance(turn, dict) else None
+        if isinstance(role, str) and role != JSON_ROLE and (text := plain_text(turn, role)):
+            fields |= {f"role_{n}": role, f"content_{n}": text}
+        else:
+            fields |= {f"role_{n}": JSON_ROLE, f"content_{n}": json.dumps(turn, ensure_ascii=False)}
+    return fields
 
 
-def show_fix(trace: Trace, settings: dict[str, Any]) -> bool:
-    """Put a finding's cure into the inputs, and say whether it needs a new run or only a replay."""
-    state, needs_run = st.session_state, bool(settings.keys() - Brakes.__dataclass_fields__.keys())
-    if needs_run:
-        show_settings(trace)  # the cure is for this run, whatever has been typed since
-    for name, value in settings.items():
-        match name:
-            case "stop":
-                state.stop = list(dict.fromkeys(map(escape, value)))
-            case "stop_tokens":
-                state.stop_tokens = [token_as_typed(trace.token(token_id)) for token_id in value]
-            case "chat":
-                state.format = "Chat"
-            case _:
-                state[name] = value
-    return needs_run
-
-
-def _vocabulary(choice: ModelChoice) -> ModelChoice:
-    return replace(choice, revision=None, dtype=None, device=None)
+def _without_template(typed: str) -> str:
+    """A template is a program, so a link may not bring one."""
+    options = parse_json(typed, "The template options") if typed.strip() else {}
+    if isinstance(options, dict) and "chat_template" in options:
+        raise InspectorError("A link cannot supply a chat template.")
+    return typed

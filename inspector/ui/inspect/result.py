@@ -1,18 +1,20 @@
 """The answer at the top of the Inspect page: verdict, ribbon, chart and scores."""
 
+from inspector.common.wording import quote
+from inspector.storage.prompt_files import prompt_text
+from inspector.ui.text_elements import moved_notice
 import streamlit as st
 
 from inspector.findings.finding import Finding
 from inspector.render.eos_chart import eos_chart
 from inspector.render.ribbon_cells import plain_cells, trace_cells
-from inspector.trace.model_info import server_cannot
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
 from inspector.trace.verdict import finish_line, verdict
 from inspector.ui.components import ribbon, show_figure, step_panel
 from inspector.ui.finding_cards import worst_finding
-from inspector.ui.inspect import form
-from inspector.ui.inspect.workspace import Bench
+from inspector.ui.inspect import actions, form
+from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.jobs import POLL_SECONDS, job_status
 from inspector.ui.pickers import known_models
 from inspector.ui.text_elements import alert, headline, note
@@ -21,13 +23,18 @@ _CHART = "linked_chart"
 _LIVE_TOKENS = 300
 
 
-def problem(bench: Bench) -> None:
+def notices(workspace: Workspace) -> None:
     with st.container():  # always present, so that a message does not shift and redraw what follows
-        for message in dict.fromkeys(filter(None, [bench.problem, bench.brake_problem])):
+        for message in dict.fromkeys(filter(None, [workspace.problem, *workspace.brake_problems])):
             alert(message)
+        if (trace := workspace.trace) and not workspace.job and (changed := actions.departures(trace)):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                given = quote(prompt_text(trace.request.prompt))
+                moved_notice(changed, f"It is {trace.model.choice.label}, given {given}. Press Run to apply them.")
+                st.button("Undo the changes", on_click=actions.restore_controls, args=(trace,), type="tertiary")
 
 
-def welcome(bench: Bench) -> None:
+def welcome(workspace: Workspace) -> None:
     st.subheader("Why did the output end there?", anchor=False)
     st.write("Press **Run** to trace the model. Then move a brake, and the ending moves with it.")
     headline(Reason.STOP_TOKEN, "A stop token", "The model's own signal that it has finished, also called EOS.")
@@ -37,16 +44,16 @@ def welcome(bench: Bench) -> None:
         st.caption("Or try:", width="content")
         for name, example in form.EXAMPLES.items():
             if example["model"] in known_models():
-                st.button(name, on_click=bench.start_example, args=(name,))
+                st.button(name, on_click=actions.run_example, args=(workspace, name))
         st.page_link("pages/tour.py", label="Take the tour", icon=":material/school:")
 
 
 @st.fragment(run_every=POLL_SECONDS)
-def live(bench: Bench) -> None:
-    if bench.job is None:
+def live(workspace: Workspace) -> None:
+    if workspace.job is None:
         st.rerun()
-    job_status(bench.job)
-    if (recording := bench.run.recording) and recording.steps:
+    job_status(workspace.job)
+    if (recording := workspace.pending.recording) and recording.steps:
         # Only the latest tokens, or drawing a long run would slow it. The start moves in jumps, so few are redrawn.
         start = max(0, len(recording.steps) // _LIVE_TOKENS - 1) * _LIVE_TOKENS
         ribbon(plain_cells(recording.steps[start:]), "live_ribbon", follow=True)
@@ -54,33 +61,33 @@ def live(bench: Bench) -> None:
             headline(recording.ending.reason, verdict(recording.trace()), "Recording what would have come next.")
 
 
-def verdict_and_ribbon(bench: Bench, trace: Trace, findings: list[Finding]) -> None:
+def verdict_and_ribbon(workspace: Workspace, trace: Trace, findings: list[Finding]) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="verdict"):
         headline(trace.ending.reason, verdict(trace), finish_line(trace, trace.ending))
         if trace.ending.reason is Reason.UNRECORDED:
-            if not trace.model.server:
-                st.button("Continue", on_click=bench.go_on, help="Runs the model from where the trace stops.")
-            elif not trace.remark:
-                st.button("Run again", on_click=bench.go_on, help=server_cannot("go on from a recorded step"))
+            if trace.model.capabilities.continues:
+                st.button("Continue", on_click=workspace.go_on, help="Runs the model from where the trace stops.")
+            elif trace.model.capabilities.reloads and not trace.remark:
+                st.button("Run again", on_click=workspace.go_on, help="This back end has to start from the prompt.")
     with st.container(gap="xxsmall"):
         worst_finding(findings)
         ribbon(
-            trace_cells(trace), "ribbon", label="Generated tokens", focus=bench.focus, on_stop=form.add_stop_sequence
+            trace_cells(trace), "ribbon", label="Generated tokens", focus=workspace.focus, on_stop=actions.add_stop_sequence
         )
         note(
             "Greener: EOS was closer. Grey: never sent. Click a token or use the arrow keys; select text to stop at it."
         )
 
 
-def chart(bench: Bench, trace: Trace) -> None:
+def chart(workspace: Workspace, trace: Trace) -> None:
     with st.container(key=_CHART):
-        others = [it for n, it in enumerate(bench.named_branches()) if n != bench.shown]
+        others = [(it.name, it.trace) for n, it in enumerate(workspace.branches) if n != workspace.shown]
         show_figure(eos_chart(trace, others), "eos_chart")
 
 
-def scores(bench: Bench, trace: Trace) -> None:
-    if trace.model.server:
-        step_panel(bench.panel(trace), "step_panel", _CHART)
-        note(server_cannot("branch, or record past the ending"))
+def scores(workspace: Workspace, trace: Trace) -> None:
+    if not trace.model.capabilities.continues:
+        step_panel(workspace.panel(trace), "step_panel", _CHART)
+        note(trace.model.cannot("branch, or record past the ending"))
     else:
-        step_panel(bench.panel(trace), "step_panel", _CHART, lambda it: bench.branch(it["step"], it["token"]))
+        step_panel(workspace.panel(trace), "step_panel", _CHART, lambda it: workspace.branch(it["step"], it["token"]))

@@ -1,5 +1,6 @@
 """The Inspect page's answers to "what would change that?": findings, the sweep, engines and branches."""
 
+from inspector.ui.inspect import actions
 import streamlit as st
 
 from inspector.analysis.compare_engines import ASSUMPTION, compare_engines
@@ -15,7 +16,7 @@ from inspector.trace.trace import Trace
 from inspector.trace.verdict import verdict
 from inspector.ui.components import show_figure
 from inspector.ui.finding_cards import finding_cards
-from inspector.ui.inspect.workspace import Bench
+from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.pickers import kept
 from inspector.ui.text_elements import note, table
@@ -23,10 +24,11 @@ from inspector.ui.text_elements import note, table
 _NAMES = {"vllm": "vLLM", "sglang": "SGLang", "ollama": "Ollama", "openai": "OpenAI client"}
 
 
-def findings(bench: Bench, found: list[Finding]) -> None:
+def findings(workspace: Workspace, trace: Trace, found: list[Finding]) -> None:
     if not found:
-        note("Nothing looks wrong with this run.")
-    finding_cards(found, bench.apply, bench.look_at)
+        has_ending = trace.ending.reason is not Reason.UNRECORDED
+        note("Nothing looks wrong with this run." if has_ending else "Without an ending, there is little to judge.")
+    finding_cards(found, lambda fix: actions.apply_fix(workspace, trace, fix), workspace.look_at)
 
 
 def sweep_chart(trace: Trace) -> None:
@@ -55,14 +57,14 @@ def sweep_chart(trace: Trace) -> None:
         "xaxis": {"title": {"text": "max_tokens"}, "range": [0.5, right]},
         "yaxis": {"tickvals": bar["y"], "ticktext": [chart_text(row.label) for row in rows], "autorange": "reversed"},
         "shapes": [vertical_line(limit, GREY)],
-        "annotations": [now | {"text": f"now {limit:,}" + " →" * (limit > right), "xanchor": "right"}],
+        "annotations": [now | {"text": f"now {limit:,}{' →' if limit > right else ''}", "xanchor": "right"}],
     }
     show_figure(Figure(bars, layout, 100 + 42 * len(rows), "Which brake ends the output for each max_tokens"), "sweep")
     note("Select any text in the ribbon to try it as a stop sequence.")
 
 
 def engines(trace: Trace) -> None:
-    if trace.model.server:
+    if trace.model.capabilities.gives_own_verdict:
         _server_verdict(trace)
     results = compare_engines(trace)
     rows = [
@@ -92,24 +94,25 @@ def engines(trace: Trace) -> None:
     note(" ".join(snippet.caveats))
 
 
-def branches(bench: Bench) -> None:
-    if len(bench.branches) < 2:
+def branches(workspace: Workspace) -> None:
+    if len(workspace.branches) < 2:
         return
     with st.container(border=True, gap="xxsmall", key="branches"):
-        for index, (name, trace) in enumerate(bench.named_branches()):
+        for index, branch in enumerate(workspace.branches):
+            name, trace = branch.name, branch.trace
             with st.container(horizontal=True, vertical_alignment="center"):
                 ending = f"{icon(trace.ending.reason)} {safe(verdict(trace))}"
                 st.html(f"<div><strong>{safe(name)}</strong> &ensp; {ending}</div>")
-                shown = index == bench.shown
+                shown = index == workspace.shown
                 label = "In view" if shown else "Show"
                 st.button(
-                    label, f"branch_{index}", on_click=bench.switch, args=(index,), disabled=shown, type="tertiary"
+                    label, f"branch_{index}", on_click=workspace.switch, args=(index,), disabled=shown, type="tertiary"
                 )
 
 
 def _server_verdict(trace: Trace) -> None:
     def work(job: Job) -> None:
-        with job.model(trace.model.choice) as model:
+        with job.model(trace.exact_model) as model:
             job.result = model.ask_server(trace)
 
     if st.button("Ask the server for its verdict", help="Sends the prompt again, this time with the brakes."):

@@ -1,196 +1,115 @@
-"""One visitor's work on the Inspect page: the trace in view, the run under way, and the last problem."""
+"""One visitor's work on the Inspect page: the trace in view, its branches, and the run under way."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 from uuid import uuid4
 
-import streamlit as st
-
+from inspector.api.model import Model
 from inspector.common.errors import InspectorError
-from inspector.common.progress import silent
-from inspector.findings.finding import Fix
 from inspector.hosting import sharing
 from inspector.render.step_scores import panel_data
-from inspector.storage.result_file import parse_trace
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.recording import Recording
-from inspector.trace.settings import Brakes
+from inspector.trace.request import Request, RequestedBrakes
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
-from inspector.ui.inspect import form
+from inspector.ui.inspect.branch import Branch
+from inspector.ui.inspect.form import OVERRUN
 from inspector.ui.jobs import Job
 from inspector.ui.links import with_way_ahead
-from inspector.ui.resources import pool_if_started
-
-if TYPE_CHECKING:
-    from inspector.api.model import Model
-
-
-Outcome = Literal["new run", "extension", "branch"]
+from inspector.ui.resources import find_token_if_loaded, loaded_choice
+from inspector.ui.result_links import Linkable
 
 _MOST_BRANCHES = 8
 
+_Kind = Literal["new run", "extension", "branch"]
+
 
 @dataclass
-class Run:
-    """What a job leaves behind, filled in from its thread."""
+class Pending:
+    """A run under way. Its job's thread fills in the recording."""
 
-    outcome: Outcome = "new run"
-    choice: ModelChoice | None = None
+    kind: _Kind
+    request: Request | None = None
+    """Of a new run."""
     recording: Recording | None = None
 
 
-class Bench:
+class Workspace:
+    """It takes requests and gives traces. Widgets are read and written in controls.py."""
+
     def __init__(self) -> None:
-        self.branches: list[Trace] = []
-        """The run and its branches, of which one is in view."""
+        self.branches: list[Branch] = []
         self.shown = 0
         self.job: Job | None = None
-        self.run = Run()
+        self.pending = Pending("new run")
         self.problem: str | None = None
-        self.brake_problem: str | None = None
+        self.brake_problems: list[str] = []
         self.focus = ("", 0)
-        self.saved_as: str | None = None
-        """The id of the saved run whose steps are in view."""
-        self._panel: str | None = None
-        self._asked: ModelChoice | None = None
-        """The model in view as it was typed. A server or a folder may go by another name in the trace."""
+        self._panel: tuple[object, str] | None = None
 
     @property
     def trace(self) -> Trace | None:
-        return self.branches[self.shown] if self.branches else None
+        return self.branches[self.shown].trace if self.branches else None
 
-    def named_branches(self) -> list[tuple[str, Trace]]:
-        return [(_branch_name(trace), trace) for trace in self.branches]
+    def run(self, request: Request) -> None:
+        def begin(model: Model) -> Recording:
+            return model.start_request(request if model.info.capabilities.continues else replace(request, overrun=0))
 
-    def start_run(self, choice: ModelChoice | None = None, **changes: Any) -> None:
-        with self.reporting():
-            asked, prompt, options = form.read_request(self.trace, self._asked)
-            self._start("new run", choice or asked, lambda model: model.start(prompt, **options | changes))
-
-    def start_example(self, name: str) -> None:
-        st.session_state.update(form.defaults() | form.EXAMPLES[name])
-        self.start_run()
+        self._start(Pending("new run", request), request.model, begin)
 
     def go_on(self) -> None:
-        """Generate the steps that the brakes in force still lack. A server has to start again."""
-        if self.trace and self.trace.model.server:
-            form.show_settings(self.trace)
-            self.start_run()
-            return
-        self._continue("extension", lambda model, trace: model.start_extension(trace, overrun=form.OVERRUN))
+        """Generate the steps that the brakes in force still lack, or all of them if the back end cannot continue."""
+        if self.trace and not self.trace.model.capabilities.continues:
+            self.run(self.trace.request)
+        else:
+            self._continue("extension", lambda model, trace: model.start_extension(trace, overrun=OVERRUN))
+
+    def run_on(self, tokens: int) -> None:
+        self._continue("extension", lambda model, trace: model.start_running_on(trace, tokens))
 
     def branch(self, step: int, token_id: int | None) -> None:
         """Force a token at this step, or with None forbid EOS there."""
-        options: Any = {"forbid_eos": token_id is None, "overrun": form.OVERRUN}
-        self._continue("branch", lambda model, trace: model.start_branch(trace, step, token_id, **options))
 
-    def switch(self, index: int) -> None:
-        self.shown, self.saved_as = index, None
-        self._show(self.branches[index])
+        def begin(model: Model, trace: Trace) -> Recording:
+            return model.start_branch(trace, step, token_id, forbid_eos=token_id is None, overrun=OVERRUN)
 
-    def apply(self, fix: Fix) -> None:
-        if fix.run_on:
-            self._continue("extension", lambda model, trace: model.start_running_on(trace, fix.run_on))
-        elif self.trace and form.show_fix(self.trace, fix.settings):
-            self.start_run(self._choice_for(self.trace))
+        self._continue("branch", begin)
 
-    def open_file(self, name: str, content: bytes) -> None:
-        with self.reporting():
-            self.open(parse_trace(content, name))
-
-    def open(self, trace: Trace) -> None:
-        if self.job:
-            self.job.cancel()
-        self.job = None
-        form.show_settings(trace)
-        self.branches, self._asked = [trace], None
+    def open(self, linkable: Linkable[Trace]) -> None:
+        self.cancel()
+        self.job, self.problem, self.branches = None, None, [Branch(linkable)]
         self.switch(0)
 
-    def settle(self) -> None:
-        """Take in a finished job, then follow the brakes. Must come before any widget is drawn."""
+    def switch(self, index: int) -> None:
+        self.shown = index
+        self.look_at(max(0, self.branches[index].trace.ending.tokens - 1))
+
+    def cancel(self) -> None:
+        if self.job:
+            self.job.cancel()
+
+    def settle(self, read_brakes: Callable[[], RequestedBrakes]) -> None:
+        """Take in a finished job, then apply the brakes, whether they were set before it or while it ran."""
         if self.job and self.job.finished:
-            recording, self.problem = self.run.recording, self.job.problem
-            if self.problem and self.job.needs_network:
-                self.problem = with_way_ahead(self.problem)
-            self.job = None
-            if recording and recording.steps:
-                self._adopt(recording.trace())
-        self.brake_problem = None
+            self._adopt(self.job)
+        self.brake_problems = []
         if self.trace and not self.job:
             try:
-                self._follow_brakes(self.trace)
+                self._apply(self.trace, read_brakes())
             except InspectorError as error:
-                self.brake_problem = str(error)
+                self.brake_problems.append(str(error))
 
     def look_at(self, step: int) -> None:
         self.focus = (uuid4().hex, step)
 
     def panel(self, trace: Trace) -> str:
-        self._panel = self._panel or panel_data(trace)
-        return self._panel
-
-    def _adopt(self, trace: Trace) -> None:
-        self.saved_as = None
-        if self.run.outcome == "new run":
-            self.branches, self.shown, self._asked = [trace], 0, self.run.choice
-            form.show_stop_tokens(trace)
-        elif self.run.outcome == "branch":
-            self.branches = [self.branches[0], *self.branches[1:][2 - _MOST_BRANCHES :], trace]
-            self.shown = len(self.branches) - 1
-        self._show(trace)
-
-    def _show(self, trace: Trace, same_scores: bool = False) -> None:
-        self.branches[self.shown] = trace
-        self.branches = [branch.with_brakes(trace.brakes) for branch in self.branches]
-        self._panel = self._panel if same_scores else None
-        self.look_at(max(0, trace.ending.tokens - 1))
-
-    def _follow_brakes(self, trace: Trace) -> None:
-        wanted = form.read_brakes(trace)
-        ids = wanted["stop_tokens"] and [self._token_id(trace, token) for token in wanted["stop_tokens"]]
-        brakes: Brakes = trace.brakes_with(wanted["stop"], ids, wanted["max_tokens"])
-        if ids is None:
-            brakes = replace(brakes, stop_tokens=None)
-        if brakes != trace.brakes:
-            self.problem = None
-            self._show(moved := trace.with_brakes(brakes), same_scores=brakes.stop_tokens == trace.brakes.stop_tokens)
-            # Only a loaded model goes on unasked: a brake must never start a download.
-            if moved.ending.reason is Reason.UNRECORDED and self._loaded_choice(trace):
-                self.go_on()
-
-    def _token_id(self, trace: Trace, token: int | str) -> int:
-        pool, choice = pool_if_started(), self._loaded_choice(trace)
-        if pool is None or choice is None:
-            return trace.find_token(token)
-        with pool.use(choice, silent) as backend:
-            return backend.find_token(token).token_id
-
-    def _loaded_choice(self, trace: Trace) -> ModelChoice | None:
-        pool = pool_if_started()
-        return pool.choice_of(trace.model) if pool else None
-
-    def _choice_for(self, trace: Trace) -> ModelChoice:
-        own = trace.model.choice
-        return self._loaded_choice(trace) or (replace(own, revision=None, dtype=None) if sharing.terms() else own)
-
-    def _continue(self, outcome: Outcome, begin: Callable[["Model", Trace], Recording]) -> None:
-        if trace := self.trace:
-            self._start(outcome, self._choice_for(trace), lambda model: begin(model, trace))
-
-    def _start(self, outcome: Outcome, choice: ModelChoice, begin: Callable[["Model"], Recording]) -> None:
-        run = Run(outcome, choice)
-
-        def work(job: Job) -> None:
-            with job.model(choice) as model:
-                run.recording = begin(model)
-                model.finish(run.recording, job.report)
-
-        if self.job:
-            self.job.cancel()
-        self.run, self.job, self.problem = run, Job(work), None
+        """The scores of every step. Moving a limit or a stop sequence keeps the same steps, and so the same data."""
+        if self._panel is None or self._panel[0] is not trace.steps:
+            self._panel = trace.steps, panel_data(trace)
+        return self._panel[1]
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -200,7 +119,49 @@ class Bench:
         except InspectorError as error:
             self.problem = str(error)
 
+    def _adopt(self, job: Job) -> None:
+        recording, self.job = self.pending.recording, None
+        self.problem = with_way_ahead(job.problem) if job.problem and job.needs_network else job.problem
+        if not recording or not recording.steps:
+            self.problem = self.problem or f"{job.why_stopped or ''} Nothing had been generated.".strip()
+            return
+        trace = recording.trace()
+        if self.pending.kind == "extension":
+            self.branches[self.shown].extend(trace)
+            self.switch(self.shown)
+            return
+        earlier = [self.branches[0], *self.branches[1:][2 - _MOST_BRANCHES :]] if self.pending.kind == "branch" else []
+        self.branches = [*earlier, Branch(Linkable(trace))]
+        self.switch(len(earlier))
 
-def _branch_name(trace: Trace) -> str:
-    changes = [(n, step) for n, step in enumerate(trace.steps) if step.forced or step.eos_banned]
-    return ", ".join(f"{step.label if step.forced else 'no EOS'} at {n}" for n, step in changes) or "Original"
+    def _apply(self, trace: Trace, requested: RequestedBrakes) -> None:
+        """A stop token that cannot be found is reported, and the other brakes still apply."""
+        ids = []
+        for token in requested.stop_tokens:
+            try:
+                ids.append(find_token_if_loaded(trace, token))
+            except InspectorError as error:
+                self.brake_problems.append(str(error))
+        brakes = trace.resolve(replace(requested, stop_tokens=tuple(ids)), int)
+        for branch in self.branches:
+            branch.apply(brakes)
+        if brakes != trace.brakes:
+            self.switch(self.shown)
+            self.problem = None
+            # Only a loaded model goes on unasked: a brake must never start a download.
+            if self.branches[self.shown].trace.ending.reason is Reason.UNRECORDED and loaded_choice(trace):
+                self.go_on()
+
+    def _continue(self, kind: _Kind, begin: Callable[[Model, Trace], Recording]) -> None:
+        if trace := self.trace:
+            choice = loaded_choice(trace) or sharing.as_hosted(trace.exact_model)
+            self._start(Pending(kind), choice, lambda model: begin(model, trace))
+
+    def _start(self, pending: Pending, choice: ModelChoice, begin: Callable[[Model], Recording]) -> None:
+        def work(job: Job) -> None:
+            with job.model(choice) as model:
+                pending.recording = begin(model)
+                model.finish(pending.recording, job.report)
+
+        self.cancel()
+        self.pending, self.job, self.problem = pending, Job(work), None

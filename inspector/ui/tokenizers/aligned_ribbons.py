@@ -76,7 +76,8 @@ def _line(cuts: Sequence[Cut], rows: list[list[Span]], begin: int, end: int) -> 
 
 def _chip(cut: Cut, index: int) -> str:
     token, ending = cut.encoding.stream.tokens[index], cut.ending
-    classes = "si-unsent " * (index >= ending.tokens) + "si-unknown" * (token.token_id == cut.encoding.unknown_id)
+    flags = {"si-unsent": index >= ending.tokens, "si-unknown": token.token_id == cut.encoding.unknown_id}
+    classes = " ".join(name for name, is_set in flags.items() if is_set)
     if cut.fits_whole or index != ending.tokens - 1:
         return token_chip(token, classes)
     style = STYLES[ending.reason]

@@ -11,7 +11,7 @@ from inspector.storage.files import decode_text
 from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.settings import LARGEST_BPE, SMALLEST_BPE
 from inspector.trace.tokens import Token
-from inspector.tutorial import teaching_tokenizers as teaching
+from inspector.tutorial import teaching_tokenizers
 from inspector.ui.pickers import choices, kept
 from inspector.ui.text_elements import note, reporting
 from inspector.ui.tokenizers.inputs import BUILT, WORD_LEVEL
@@ -24,7 +24,7 @@ class _Built:
     source: tuple[str, int]
     documents: list[str]
     words: Vocabulary
-    merges: list[teaching.Merge]
+    merges: list[teaching_tokenizers.Merge]
     pairs: Vocabulary
 
 
@@ -52,10 +52,10 @@ def builder() -> None:
 
 def _word_level(words: Vocabulary, trial: str) -> None:
     st.subheader("Word-level", anchor=False)
-    unknown, end = words.id_of(teaching.UNKNOWN), words.id_of(teaching.END_OF_TEXT)
+    unknown, end = words.id_of(teaching_tokenizers.UNKNOWN), words.id_of(teaching_tokenizers.END_OF_TEXT)
     note(
-        f"{count(words.size - 2, 'word')} in alphabetical order, then {teaching.UNKNOWN} as id {unknown} and "
-        f"{teaching.END_OF_TEXT} as id {end}. Another corpus gives them other ids."
+        f"{count(words.size - 2, 'word')} in alphabetical order, then {teaching_tokenizers.UNKNOWN} as id {unknown} and "
+        f"{teaching_tokenizers.END_OF_TEXT} as id {end}. Another corpus gives them other ids."
     )
     _tokens(
         [words.opening_token(token_id) for token_id in range(max(0, words.size - _MOST_SHOWN), words.size)], unknown
@@ -71,7 +71,7 @@ def _byte_pair(current: _Built, trial: str) -> None:
     size.number_input("Vocabulary size", SMALLEST_BPE, LARGEST_BPE, step=10, **kept("tok_size"))
     total = len(current.merges)
     done = slider.slider("Merges applied", 0, total, total) if total else 0
-    pairs = current.pairs if done == total else teaching.byte_pair(current.merges[:done])
+    pairs = current.pairs if done == total else teaching_tokenizers.byte_pair(current.merges[:done])
     ids, last = pairs.encode(trial), "No merges yet: every byte is a token."
     if done:
         left, right = (quote(pairs.token(pairs.id_of(part) or 0).spelling) for part in current.merges[done - 1])
@@ -83,7 +83,7 @@ def _byte_pair(current: _Built, trial: str) -> None:
 def _stream(current: _Built) -> None:
     st.subheader("The training stream", anchor=False)
     after_each = st.toggle("A separator after every document, the last included", **kept("tok_after_each"))
-    stream = teaching.training_stream(current.words, current.documents, after_each)
+    stream = teaching_tokenizers.training_stream(current.words, current.documents, after_each)
     separators = sum(token.token_id == current.words.tokenizer.eos_token_id for token in stream)
     note(f"{count(len(current.documents), 'document')}, {count(separators, 'separator')}. They teach a model EOS.")
     _tokens(stream)
@@ -91,9 +91,9 @@ def _stream(current: _Built) -> None:
 
 def _tokens(tokens: Sequence[Token], unknown: int | None = None) -> None:
     chips = (
-        token_chip(token, "si-unknown" * (token.token_id == unknown), with_id=True) for token in tokens[:_MOST_SHOWN]
+        token_chip(token, "si-unknown" if token.token_id == unknown else "", with_id=True) for token in tokens[:_MOST_SHOWN]
     )
-    more = f" and {len(tokens) - _MOST_SHOWN:,} more" * (len(tokens) > _MOST_SHOWN)
+    more = f" and {len(tokens) - _MOST_SHOWN:,} more" if len(tokens) > _MOST_SHOWN else ""
     st.html(chips_html("".join(chips) + more))
 
 
@@ -102,10 +102,10 @@ def _build() -> _Built:
     source = (state.tok_documents, state.tok_size)
     current: _Built | None = state.get("tok_built")
     if current is None or current.source != source:
-        documents = teaching.split_documents(state.tok_documents)
-        merges = teaching.learn_merges(documents, state.tok_size)
+        documents = teaching_tokenizers.split_documents(state.tok_documents)
+        merges = teaching_tokenizers.learn_merges(documents, state.tok_size)
         current = state.tok_built = _Built(
-            source, documents, teaching.word_level(documents), merges, teaching.byte_pair(merges)
+            source, documents, teaching_tokenizers.word_level(documents), merges, teaching_tokenizers.byte_pair(merges)
         )
     return current
 
@@ -113,4 +113,4 @@ def _build() -> _Built:
 def _take_upload() -> None:
     with reporting():
         if texts := [decode_text(file.getvalue(), file.name) for file in st.session_state.tok_upload]:
-            st.session_state.tok_documents = "\n\n".join(teaching.split_documents("\n\n".join(texts)))
+            st.session_state.tok_documents = "\n\n".join(teaching_tokenizers.split_documents("\n\n".join(texts)))

@@ -55,7 +55,7 @@ def specials_and_losses(cuts: Sequence[Cut]) -> None:
             safe(f"{quote(written, 16)} → {quote(decoded, 16)} ×{times:,}")
             for (written, decoded), times in losses[:_LISTED]
         ]
-        changes += [f"and {len(losses) - _LISTED:,} more"] * (len(losses) > _LISTED)
+        changes += [f"and {len(losses) - _LISTED:,} more"] if len(losses) > _LISTED else []
         rows.append([safe(short_name(cut.name)), f"{cut.unknown:,}", "<br>".join(changes) or "Nothing"])
     table(["Tokenizer", "Unknown tokens", "What encoding and then decoding changes"], rows)
     specials = [
@@ -72,5 +72,5 @@ def specials_and_losses(cuts: Sequence[Cut]) -> None:
 
 
 def _chips(tokens: Sequence[Token]) -> str:
-    more = f" and {len(tokens) - _LISTED:,} more" * (len(tokens) > _LISTED)
+    more = f" and {len(tokens) - _LISTED:,} more" if len(tokens) > _LISTED else ""
     return "".join(token_chip(token, with_id=True) for token in tokens[:_LISTED]) + more or "none"

@@ -54,9 +54,9 @@ def brakes() -> Brakes:
 
 
 def text() -> str:
-    examples, bench = dict(TEXTS), st.session_state.get("bench")
-    if bench and bench.trace:
-        examples[_CURRENT] = bench.trace.replay(stop=[]).text
+    examples, workspace = dict(TEXTS), st.session_state.get("workspace")
+    if workspace and workspace.trace:
+        examples[_CURRENT] = workspace.trace.replay(stop=[]).text
     with st.container(horizontal=True, gap="xsmall"):
         for name, example in examples.items():
             st.button(name, on_click=st.session_state.update, args=({"tok_text": example},))

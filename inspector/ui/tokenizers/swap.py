@@ -1,5 +1,8 @@
 """One model run twice: with its own tokenizer, and with another."""
 
+from inspector.common.wording import quote
+from inspector.storage.prompt_files import prompt_text
+from inspector.ui.text_elements import moved_notice
 from dataclasses import replace
 
 import streamlit as st
@@ -17,7 +20,7 @@ _MAX_TOKENS = 48
 
 
 def swap() -> None:
-    note("Weights served with another tokenizer take its chat template and its EOS.")
+    note(f"Weights served with another tokenizer take its chat template and its EOS. Each run stops after {_MAX_TOKENS} tokens: the brakes in the sidebar do not apply here.")
     weights, tokenizer, prompt, run = st.columns([3, 3, 3, 1], vertical_alignment="bottom")
     with weights:
         model_picker("tok_weights", "Weights")
@@ -26,6 +29,12 @@ def swap() -> None:
     prompt.text_input("Prompt", **kept("tok_prompt"))
     run.button("Run", type="primary", on_click=_start)
     traces = outcome(st.session_state.swap_job) if "swap_job" in st.session_state else None
+    if traces:
+        made = traces[-1].request
+        was = {"weights": made.model.typed, "swapped": made.model.tokenizer, "prompt": made.prompt}
+        changed = [name for name, value in was.items() if st.session_state[f"tok_{name}"] != value]
+        given = f"It is {made.model.label}, given {quote(prompt_text(made.prompt))}."
+        moved_notice(["tokenizer" if name == "swapped" else name for name in changed], f"{given} Press Run to apply them.")
     for number, trace in enumerate(traces or ()):
         title = f"With the tokenizer of {trace.model.tokenizer}" if trace.model.tokenizer else "With its own tokenizer"
         template = "through its chat template" if trace.prompt.messages else "with no chat template"

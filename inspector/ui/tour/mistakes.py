@@ -1,10 +1,11 @@
 """Scenes 8 to 11: the four classic mistakes, each broken until its switch is thrown."""
 
+from inspector.ui.tour.shared_runs import made, prepare
 import streamlit as st
 
 from inspector.common.wording import count, percent, quote, tail
 from inspector.trace.patterns import unheeded_end
-from inspector.tutorial import tour_runs as runs
+from inspector.tutorial import tour_runs
 from inspector.ui.components import show_figure
 from inspector.ui.pickers import kept
 from inspector.ui.text_elements import note, text_block
@@ -19,7 +20,7 @@ _TOO_FEW = 20
 def wrong_stop_token() -> FullPage:
     is_fixed = st.toggle(f"Fix it: also stop on `{TURN_END}`", **kept("tour_fix_token"))
     spellings = [TEXT_END, TURN_END] if is_fixed else [TEXT_END]
-    trace = braked(runs.HELLO, stop_tokens=tuple(map(runs.made[runs.HELLO].find_token, spellings)))
+    trace = braked(tour_runs.HELLO, stop_tokens=tuple(map(made[tour_runs.HELLO].find_token, spellings)))
     outcome = f"With both in the list, the answer ends where the model meant it to, after {trace.ending.length}."
     if (missed := unheeded_end(trace)) is not None:
         wasted = count(trace.ending.tokens - missed - 1, "token")
@@ -30,9 +31,9 @@ def wrong_stop_token() -> FullPage:
 
 
 def small_limit() -> FullPage:
-    is_fixed = st.toggle(f"Fix it: raise max_tokens from {_TOO_FEW} to {runs.FRUITS.tokens}", **kept("tour_fix_limit"))
-    whole = braked(runs.FRUITS)
-    trace = whole if is_fixed else braked(runs.FRUITS, max_tokens=_TOO_FEW)
+    is_fixed = st.toggle(f"Fix it: raise max_tokens from {_TOO_FEW} to {tour_runs.FRUITS.tokens}", **kept("tour_fix_limit"))
+    whole = braked(tour_runs.FRUITS)
+    trace = whole if is_fixed else braked(tour_runs.FRUITS, max_tokens=_TOO_FEW)
     caption(
         f"max_tokens does not ask for a shorter answer: it cuts the same one, which needs {whole.ending.length}.",
         f"The caller gets text that ends {quote(tail(trace.ending.text, 24))}, with finish_reason "
@@ -44,7 +45,7 @@ def small_limit() -> FullPage:
 
 def eos_never_trained() -> FullPage:
     is_fixed = st.toggle("Fix it: let EOS reach the loss", **kept("tour_fix_data"))
-    lesson = runs.made[runs.FINE_TUNES]
+    lesson = made[tour_runs.FINE_TUNES]
     curve = lesson.curves[is_fixed]
     caption(
         "A fine-tune learns to stop only if its examples end with EOS, and the trainer does not mask that as padding.",
@@ -59,7 +60,7 @@ def eos_never_trained() -> FullPage:
 
 def stop_token_shown() -> FullPage:
     is_fixed = st.toggle("Fix it: decode with `skip_special_tokens=True`", **kept("tour_fix_decoding"))
-    trace = braked(runs.CAPITAL)
+    trace = braked(tour_runs.CAPITAL)
     text, eos = trace.ending.text if is_fixed else trace.text_with_special_tokens, trace.steps[trace.ending.tokens - 1]
     caption(
         f"The stop token is generated like any other: the last of these {trace.ending.length}, id {eos.token_id}.",
@@ -73,8 +74,8 @@ def stop_token_shown() -> FullPage:
 
 
 SCENES = (
-    Scene("Mistake 1: the wrong stop token", (runs.HELLO,), wrong_stop_token),
-    Scene("Mistake 2: a limit that is too small", (runs.FRUITS,), small_limit),
-    Scene("Mistake 3: no EOS in the fine-tuning data", (runs.FINE_TUNES,), eos_never_trained),
-    Scene("Mistake 4: the stop token is shown to the user", (runs.CAPITAL,), stop_token_shown),
+    Scene("Mistake 1: the wrong stop token", (tour_runs.HELLO,), wrong_stop_token),
+    Scene("Mistake 2: a limit that is too small", (tour_runs.FRUITS,), small_limit),
+    Scene("Mistake 3: no EOS in the fine-tuning data", (tour_runs.FINE_TUNES,), eos_never_trained),
+    Scene("Mistake 4: the stop token is shown to the user", (tour_runs.CAPITAL,), stop_token_shown),
 )

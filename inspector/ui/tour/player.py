@@ -1,12 +1,13 @@
 """Moving through the scenes, and getting each one's runs ready."""
 
+from inspector.ui.tour.shared_runs import made, prepare
 from typing import Literal
 
 import streamlit as st
 
 from inspector.common.network import network
 from inspector.trace.settings import MOST_TOKENS
-from inspector.tutorial import tour_runs as runs
+from inspector.tutorial import tour_runs
 from inspector.ui import links
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.text_elements import note
@@ -22,7 +23,7 @@ LINK = links.Link(
         "step": links.within(0, 0, MOST_TOKENS),
         "prompt": links.one_of(basics.QUESTIONS),
         "stop": links.Setting(r"\n"),
-        "limit": links.within(48, 1, runs.LOOP.tokens),
+        "limit": links.within(48, 1, tour_runs.LOOP.tokens),
         "stop_tokens": links.many([basics.TURN_END], 2, Literal[basics.TURN_END, basics.TEXT_END]),
         "words": links.Setting("The cat studies quantum flux."),
         **dict.fromkeys(mistakes.FIXES, links.Setting(False, bool)),
@@ -43,13 +44,13 @@ def heading_and_keys() -> Scene:
 def is_ready(scene: Scene) -> bool:
     """Otherwise its runs are started from what is on disk, and anything more is offered as a download."""
     state = st.session_state
-    if all(need in runs.made for need in scene.needs):
+    if all(need in made for need in scene.needs):
         return True
     request = (scene.needs, state.get("tour_downloads", False))
     if state.get("tour_request") != request:
         state.tour_request = request
         with network(allowed=request[1]):
-            start_job("tour_job", lambda job: runs.prepare(scene.needs, job.report))
+            start_job("tour_job", lambda job: prepare(scene.needs, job.report))
     job: Job = state.tour_job
     if job.needs_network:
         st.button(
@@ -62,9 +63,9 @@ def is_ready(scene: Scene) -> bool:
         note("The tour runs four small models, about 1.5 GB in all. Each is fetched when a scene first needs it.")
         return False
     outcome(job)
-    if job.finished and (job.problem or job.cancelled):
+    if job.finished and job.problem:
         st.button("Try again", on_click=state.pop, args=("tour_request",))
-    return job.finished and all(need in runs.made for need in scene.needs)
+    return job.finished and all(need in made for need in scene.needs)
 
 
 def play(scene: Scene) -> None:

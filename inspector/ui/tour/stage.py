@@ -1,5 +1,9 @@
 """What scenes are made of."""
 
+from inspector.ui.tour.shared_runs import made
+from inspector.ui.inspect import form
+from inspector.ui.recent_results import hold
+from inspector.storage.prompt_files import prompt_text
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,10 +16,9 @@ from inspector.render.safe_html import safe
 from inspector.trace.settings import Brakes
 from inspector.trace.trace import Trace
 from inspector.trace.verdict import verdict
-from inspector.tutorial.tour_runs import Need, Run, made
+from inspector.tutorial.tour_runs import Need, Run
 from inspector.ui import links
 from inspector.ui.components import ribbon
-from inspector.ui.inspect.form import token_as_typed
 from inspector.ui.text_elements import headline, note
 
 _SHOWN_PAST_THE_END = 12
@@ -49,18 +52,11 @@ def caption(*sentences: str) -> None:
 
 def show(trace: Trace, key: str = "tour") -> None:
     with st.container(gap="xxsmall"):
-        note(f"{trace.model.choice.label}, given “{escape(_prompt_of(trace))}”")
+        note(f"{trace.model.choice.label}, given “{escape(prompt_text(trace.request.prompt))}”")
         ribbon(trace_cells(trace), f"ribbon_{key}", label="Generated tokens")
         headline(trace.ending.reason, verdict(trace))
 
 
 def in_inspect(trace: Trace) -> FullPage:
-    brakes = trace.brakes
-    typed = None if brakes.stop_tokens is None else [token_as_typed(trace.token(n)) for n in brakes.stop_tokens]
-    settings = {"model": trace.model.name, "prompt": _prompt_of(trace), "max_tokens": brakes.max_tokens}
-    settings |= {"stop_tokens": typed, "stop": list(map(escape, brakes.stop)) or None, links.RUN: 1}
-    return FullPage("inspect", "Inspect", settings)
-
-
-def _prompt_of(trace: Trace) -> str:
-    return str(trace.prompt.messages[-1]["content"] if trace.prompt.messages else trace.prompt.raw)
+    fields = form.fields_of(trace.request.changed(overrun=form.OVERRUN))
+    return FullPage("inspect", "Inspect", form.link().parameters(fields | {links.RUN: 1}))

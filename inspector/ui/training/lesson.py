@@ -9,8 +9,8 @@ from inspector.common.progress import Progress
 from inspector.render.figures import Figure, series_line
 from inspector.tutorial.small_models import DISTILLED
 from inspector.ui.components import show_figure
-from inspector.ui.jobs import Job, job_status, start_job
-from inspector.ui.resources import QUEUE, local_name, model_pool
+from inspector.ui.jobs import Job, job_status, outcome, start_job
+from inspector.ui.resources import QUEUE, local_name, import_libraries
 from inspector.ui.text_elements import alert, note
 from inspector.ui.trace_card import trace_card
 
@@ -29,8 +29,7 @@ def lesson() -> None:
     if job and not job.finished:
         _live(job)
     elif job:
-        if job.problem:
-            alert(job.problem)
+        outcome(job)
         _curves(job)
         for eos_in_loss, trace in job.result.traces.items() if job.result else ():
             trace_card(_NAMES[eos_in_loss], trace, f"lesson_{eos_in_loss}")
@@ -52,7 +51,7 @@ def lesson_chart(lesson: "Lesson") -> Figure:
 
 def run_lesson(progress: Progress, on_start: Callable[["Lesson"], None] = lambda lesson: None) -> "Lesson":
     local_name(DISTILLED)
-    model_pool()
+    import_libraries()
     from inspector.tutorial.eos_lesson import Lesson
 
     on_start(lesson := Lesson())

@@ -1,65 +1,49 @@
 """An audit: the sentence, the lengths, the findings, and any example with its labels."""
 
-from typing import TYPE_CHECKING
-
 import streamlit as st
 
+from inspector.analysis.audit.audit_report import Audit
 from inspector.common.wording import count
+from inspector.render.audit_view import audit_headline, example_lengths_chart
 from inspector.render.ending_styles import STYLES
-from inspector.render.figures import GREY, Figure, vertical_line
 from inspector.render.ribbon_cells import plain_cells
+from inspector.storage.dataset_files import DataFile
 from inspector.trace.stop_rule import Reason
 from inspector.ui.components import ribbon, show_figure
-from inspector.ui.finding_cards import finding_cards, outcome_headline
+from inspector.ui.finding_cards import finding_cards
+from inspector.ui.resources import vocabulary
+from inspector.ui.result_links import Linkable
+from inspector.ui.save_panel import save_and_export
 from inspector.ui.text_elements import note, reporting
 
-if TYPE_CHECKING:
-    from inspector.analysis.audit.audit_report import Audit
-
 _MOST_TOKENS_SHOWN = 8_000
-_BINS = 60
 
 
-def report(audit: "Audit") -> None:
-    detail = f"Read as {audit.shape.name}. A maximum length of {audit.length_for_99:,} keeps 99% whole."
-    outcome_headline(audit.findings, audit.summary, detail)
-    _lengths(audit)
-    _example(audit)
+def report(linkable: Linkable[Audit], file: DataFile | None) -> None:
+    """An audit holds no rows, so an example is shown only beside the file."""
+    audit = linkable.result
+    st.html(audit_headline(audit))
+    show_figure(example_lengths_chart(audit), "lengths")
+    if file:
+        _example(audit, file)
     finding_cards(audit.findings)
     if audit.bad_rows:
         st.dataframe({"bad row": list(audit.bad_rows), "problem": list(audit.bad_rows.values())}, hide_index=True)
+    save_and_export(linkable, audit)
 
 
-def _lengths(audit: "Audit") -> None:
-    limit, cut = audit.recipe.max_length, STYLES[Reason.MAX_TOKENS]
-    width = 1 + max(audit.lengths) // _BINS
-    bins = {"start": (limit + 0.5) % width - width, "size": width}  # an edge falls on the limit
+def _example(audit: Audit, file: DataFile) -> None:
+    from inspector.api.audit import audit_example  # imports transformers
 
-    def bars(name: str, colour: str, fits: bool) -> dict[str, object]:
-        rows = {length: rows for length, rows in audit.lengths.items() if (length <= limit) == fits}
-        sums = {"type": "histogram", "histfunc": "sum", "x": list(rows), "y": list(rows.values()), "xbins": bins}
-        return sums | {"name": name, "marker": {"color": colour}}
-
-    layout = {
-        "barmode": "stack",
-        "showlegend": True,
-        "xaxis": {"title": {"text": "tokens up to the stop token"}, "rangemode": "tozero"},
-        "yaxis": {"title": {"text": "rows"}},
-        "shapes": [vertical_line(limit + 0.5, cut.colour)] * (limit < 3 * max(audit.lengths)),
-    }
-    series = [bars("fits", GREY, True), bars(f"{cut.icon} cut at {limit:,}", cut.colour, False)]
-    show_figure(Figure(series, layout, 220, "The lengths of the examples against the maximum length"), "lengths")
-
-
-def _example(audit: "Audit") -> None:
     kinds = [kind for kind in ("truncated", "missing", "masked", "doubled", "foreign", "ok") if audit.tallies[kind]]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         kind = st.segmented_control("Go to the first that is", kinds, default=kinds[0], required=True)
         total, first = audit.rows + audit.tallies["bad"], audit.places[kind][0][0] + 1
         number = st.number_input("Example", 1, total, first, width=160)
     with reporting():
-        place, example = audit.example(number - 1)
-        cells, kept = plain_cells(audit.vocabulary.tokens(example.ids[:_MOST_TOKENS_SHOWN])), set(example.kept)
+        tokenizer = vocabulary(audit.request.tokenizer)
+        place, example = audit_example(audit, file, tokenizer, number - 1)
+        cells, kept = plain_cells(tokenizer.tokens(example.ids[:_MOST_TOKENS_SHOWN])), set(example.kept)
         for position, cell in enumerate(cells):
             if position not in kept:
                 cell.kept = 0

@@ -2,27 +2,30 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
-import inspector
+from inspector.api.model import Model, load_choice
+from inspector.api.result_files import expect
+from inspector.api.run_setup import request_for
 from inspector.cli import options as opt
-from inspector.cli.runs import open_run
+from inspector.cli.destination import Destination, exit_for
+from inspector.cli.saved_commands import open_saved
 from inspector.cli.terminal import progress_line
-from inspector.cli.view import View
-from inspector.common.errors import InspectorError, keeping
+from inspector.cli.trace_view import TraceView
+from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress
 from inspector.common.wording import typed_token
 from inspector.storage.files import parse_json
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.recording import Recording
+from inspector.trace.result import Status
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
-
-if TYPE_CHECKING:
-    from inspector.api.model import Model
+from inspector.trace.verdict import ServerVerdict
 
 
 def trace(
@@ -50,6 +53,7 @@ def trace(
     revision: opt.Revision = None,
     dtype: opt.Dtype = None,
     device: opt.Device = None,
+    speedups: opt.Speedups = True,
     tokenizer: opt.Tokenizer = None,
     server: opt.Server = None,
     ask_server: Annotated[bool, Option("--ask-server", help="Also send it the brakes, and show its verdict.")] = False,
@@ -59,32 +63,35 @@ def trace(
     settings_for: opt.SettingsFor = None,
     save: opt.Save = None,
     name: opt.Name = None,
+    ignore: opt.Ignore = None,
     all_steps: opt.AllSteps = False,
     json: opt.Json = False,
 ) -> None:
     """Run a model once and show why its output ended. Ctrl+C keeps what it has."""
-    view = View(save, name, all_steps, json, engine, engines, sweep, settings_for)
-    conversation = opt.conversation(prompt, system, messages)
+    destination = Destination(save, name)
+    view = TraceView(json, all_steps, ignore or (), engine, engines, sweep, settings_for)
+    choice = ModelChoice.parse(model, server, speedups, revision=revision, dtype=dtype, device=device, tokenizer=tokenizer)
     settings = opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
     settings |= {"chat": chat, "alternatives": alternatives, "overrun": overrun}
-    settings["template_args"] = template_args and parse_json(template_args, "--template-args")
-    if ask_server and not ModelChoice.parse(model, server).server:
-        raise InspectorError("--ask-server needs --server.")
-    with view.keeping_partial(), progress_line() as progress:
-        loaded = inspector.load(
-            model, revision=revision, dtype=dtype, device=device, tokenizer=tokenizer, server=server, progress=progress
-        )
+    settings["template_args"] = parse_json(template_args, "--template-args") if template_args else None
+    request = request_for(choice, opt.conversation(prompt, system, messages), **settings)
+    with progress_line() as progress:
+        loaded = load_choice(choice, progress)
         if recommended:
-            settings |= {name: value for name, value in loaded.info.recommended.items() if settings[name] is None}
+            request = request.changed(**{key: it for key, it in loaded.info.recommended.items() if settings[key] is None})
+        if ask_server and not loaded.info.capabilities.gives_own_verdict:
+            raise InspectorError("--ask-server needs --server.")
         if run_on is not None:
-            loaded.info.check_local("record past max_tokens")
-        result = _generate(loaded, loaded.start(conversation, **settings), progress)
+            loaded.info.require("continues", "record past max_tokens")
+        result = _generate(loaded, loaded.start_request(request), progress)
         if run_on is not None and result.ending.reason is Reason.MAX_TOKENS:
             result = _generate(loaded, loaded.start_running_on(result, run_on), progress).with_brakes(result.brakes)
-        with keeping(lambda: result):
-            own_verdict = loaded.ask_server(result) if ask_server else None
-    view.show(result, own_verdict)
+    own_verdict = None
+    try:
+        own_verdict = loaded.ask_server(result) if ask_server and result.status is Status.WHOLE else None
+    finally:
+        _deliver(result, view, destination, own_verdict)
 
 
 def replay(
@@ -99,13 +106,15 @@ def replay(
     settings_for: opt.SettingsFor = None,
     save: opt.Save = None,
     name: opt.Name = None,
+    ignore: opt.Ignore = None,
     all_steps: opt.AllSteps = False,
     json: opt.Json = False,
 ) -> None:
     """Apply other brakes to a saved trace. No model is needed."""
-    saved = open_run(file)
+    destination, saved = Destination(save, name), _open_trace(file)
     result = saved.with_brakes(saved.brakes_with(**opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)))
-    View(save, name, all_steps, json, engine, engines, sweep, settings_for).show(result)
+    with destination.keeping(result):
+        TraceView(json, all_steps, ignore or (), engine, engines, sweep, settings_for).show(result)
 
 
 def extend(
@@ -118,43 +127,59 @@ def extend(
     device: opt.Device = None,
     save: opt.Save = None,
     name: opt.Name = None,
+    ignore: opt.Ignore = None,
     all_steps: opt.AllSteps = False,
     json: opt.Json = False,
 ) -> None:
     """Apply other brakes to a saved trace, and generate whatever steps they need."""
-    saved, brakes = open_run(file), opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
+    destination, view = Destination(save, name), TraceView(json, all_steps, ignore or ())
+    saved, brakes = _open_trace(file), opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
     result = _go_on(saved, device, lambda model: model.start_extension(saved, overrun=overrun, **brakes))
-    View(save, name, all_steps, json).show(result)
+    _deliver(result, view, destination)
 
 
 def branch(
     file: opt.TraceFile,
     step: Annotated[int, Option(help="The step to change, counting from 0.")],
-    token: Annotated[str | None, Option("--token", "--token-id", help="The id or text of the token to force.")] = None,
+    token: Annotated[str | None, Option(help="The id or text of the token to force.")] = None,
     forbid_eos: Annotated[bool, Option("--forbid-eos", help="Choose any token there but a stop token.")] = False,
     max_tokens: opt.MaxTokens = None,
     overrun: opt.Overrun = None,
     device: opt.Device = None,
     save: opt.Save = None,
     name: opt.Name = None,
+    ignore: opt.Ignore = None,
     all_steps: opt.AllSteps = False,
     json: opt.Json = False,
 ) -> None:
     """Change one step of a saved trace, and generate from there."""
-    saved, forced = open_run(file), None if token is None else typed_token(token)
+    destination, view = Destination(save, name), TraceView(json, all_steps, ignore or ())
+    saved, forced = _open_trace(file), None if token is None else typed_token(token)
     settings: Any = {"forbid_eos": forbid_eos, "max_tokens": max_tokens, "overrun": overrun}
     result = _go_on(saved, device, lambda model: model.start_branch(saved, step, forced, **settings))
-    View(save, name, all_steps, json).show(result)
+    _deliver(result, view, destination)
 
 
-def _go_on(saved: Trace, device: str | None, start: Callable[["Model"], Recording]) -> Trace:
-    saved.model.check_local("go on from a recorded step")
+def _open_trace(file: Path) -> Trace:
+    return expect(Trace, open_saved(file), str(file))
+
+
+def _go_on(saved: Trace, device: str | None, start: Callable[[Model], Recording]) -> Trace:
+    saved.model.require("continues", "go on from a recorded step")
     with progress_line() as progress:
-        model = inspector.load(**asdict(replace(saved.model.choice, device=device)), progress=progress)
+        model = load_choice(replace(saved.exact_model, device=device), progress)
         return _generate(model, start(model), progress)
 
 
-def _generate(model: "Model", recording: Recording, progress: Progress) -> Trace:
-    with suppress(KeyboardInterrupt):
+def _generate(model: Model, recording: Recording, progress: Progress) -> Trace:
+    """As far as it gets. The trace itself says whether it was cancelled or failed."""
+    with suppress(KeyboardInterrupt, InspectorError):
         model.finish(recording, progress)
     return recording.trace()
+
+
+def _deliver(trace: Trace, view: TraceView, destination: Destination, own_verdict: ServerVerdict | None = None) -> None:
+    with destination.keeping(trace):
+        if trace.steps:
+            view.show(trace, own_verdict)
+    exit_for(trace)

@@ -21,7 +21,7 @@ def dashboard(
     port: Annotated[int | None, Option(min=1, max=65535, help="The port to listen on [default: 8501].")] = None,
     address: Annotated[
         str | None,
-        Option("--address", "--host", help="Where to listen [default: 127.0.0.1, or everywhere with --share]."),
+        Option(help="Where to listen [default: 127.0.0.1, or everywhere with --share]."),
     ] = None,
     share: Annotated[bool, Option("--share", help="Serve a team, who need the access link that is printed.")] = False,
     model: Annotated[
@@ -43,7 +43,7 @@ def dashboard(
     elif models or max_tokens is not None or max_samples is not None:
         raise InspectorError("--model, --server and the caps say what visitors may use, so they need --share.")
     if warm:
-        from inspector.tutorial.tour_runs import warm_up
+        from inspector.ui.tour.shared_runs import warm_up
 
         with progress_line() as progress:
             warm_up(progress)

@@ -1,0 +1,105 @@
+"""Running several models, one in memory at a time, each over its prompts or samples."""
+
+import random
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+
+from inspector.api.run_setup import RunSetup
+from inspector.common.errors import InspectorError
+from inspector.common.progress import Progress
+from inspector.trace.batch import Batch, BatchRecording
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.recording import Recording
+from inspector.trace.result import Status
+from inspector.trace.settings import LARGEST_SEED
+from inspector.trace.trace import Trace
+
+_MOST_BATCH_TOKENS = 2_000_000
+
+_OpenModel = Callable[[ModelChoice, Progress], AbstractContextManager[RunSetup]]
+
+
+def run_batches(recordings: Sequence[BatchRecording], open_model: _OpenModel, progress: Progress) -> list[Batch]:
+    """One model's failure is noted on its batch, and the others still run. Cancelling keeps what there is."""
+    with suppress(KeyboardInterrupt):
+        for recording in recordings:
+            try:
+                _run(recording, open_model, progress)
+            except InspectorError as error:
+                recording.problem = str(error)
+    return [recording.batch() for recording in recordings]
+
+
+def _run(recording: BatchRecording, open_model: _OpenModel, progress: Progress) -> None:
+    request = recording.request
+    with open_model(request.settings.model, progress) as model:
+        progress(f"{request.label}: reading the prompts", 0.0)
+        rows = _prompt_rows(model, recording, progress)
+        starts = [row.start for row in rows.values()]
+        _check_size(model, request.row_count(len(recording.refused)), starts[0].brakes.max_tokens)
+        recording.rows = rows if request.samples is None else _sample_rows(model, recording, starts)
+        _generate(model, list(recording.rows.values()), request.label, progress)
+
+
+def _prompt_rows(model: RunSetup, recording: BatchRecording, progress: Progress) -> dict[int, Recording]:
+    """A prompt that this model cannot take is noted and skipped, unless it can take none."""
+    request, rows = recording.request, {}
+    if model.caps:
+        model.caps.check("prompts in a set", len(request.prompts), model.caps.samples)
+    for index, prompt in enumerate(request.prompts):
+        progress(f"{request.label}: reading the prompts", 0.0)
+        try:
+            if request.answer is None:
+                rows[index] = model.start_request(replace(request.settings, prompt=prompt))
+            else:
+                rows[index], ids = model.start_scoring(replace(request.settings, prompt=prompt), request.answer)
+                model.backend.score(rows[index], ids)
+        except InspectorError as error:
+            rows.pop(index, None)
+            recording.refused[index] = str(error)
+    if not rows:
+        raise InspectorError(recording.refused.get(0, "There are no prompts."))
+    return rows
+
+
+def _sample_rows(model: RunSetup, recording: BatchRecording, starts: list[Trace]) -> dict[int, Recording]:
+    rows = {}
+    for index in range(recording.request.row_count(len(recording.refused))):
+        start = starts[index % len(starts)]
+        # Not seed + index, which would make the forecasts of neighbouring seeds share their samples.
+        seed = random.Random(f"{start.sampling.seed}/{index}").randint(0, LARGEST_SEED)
+        start = replace(start, sampling=replace(start.sampling, seed=seed))
+        earlier = recording.earlier.get(index)
+        rows[index] = _resumed(model, start, earlier) if earlier else Recording(start)
+    return rows
+
+
+def _resumed(model: RunSetup, start: Trace, earlier: Trace) -> Recording:
+    model.check_made(earlier)
+    if model.info.capabilities.continues:
+        return Recording(replace(start, steps=earlier.steps))
+    # Under a higher limit every sample is drawn again: redrawing only the cut ones would favour short answers.
+    if earlier.brakes != start.brakes or earlier.status is not Status.WHOLE:
+        return Recording(start)
+    kept = Recording(earlier)
+    if earlier.remark:
+        kept.close(earlier.remark)
+    return kept
+
+
+def _generate(model: RunSetup, rows: list[Recording], label: str, progress: Progress) -> None:
+    for _ in model.backend.generate(rows):
+        done = sum(row.done for row in rows)
+        work = sum(1 if row.done else len(row.steps) / row.start.brakes.max_tokens for row in rows)
+        progress(f"{label}: {done:,} of {len(rows):,} finished", min(1.0, work / len(rows)))
+
+
+def _check_size(model: RunSetup, rows: int, max_tokens: int) -> None:
+    if model.caps:
+        model.caps.check("samples", rows, model.caps.samples)
+    if rows * max_tokens > _MOST_BATCH_TOKENS:
+        raise InspectorError(
+            f"{rows:,} rows of up to {max_tokens:,} tokens pass the limit of "
+            f"{_MOST_BATCH_TOKENS:,} tokens in one run. Lower one or the other."
+        )

@@ -1,0 +1,87 @@
+"""The kinds of result. A row here is all that a new kind needs in order to be saved, listed, opened and exported."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from inspector.analysis.audit.audit_report import Audit
+from inspector.analysis.check_model import ModelCheck
+from inspector.analysis.compare_models import Comparison
+from inspector.analysis.forecast import Forecast
+from inspector.common.errors import InspectorError
+from inspector.render import html_export
+from inspector.render.csv_export import findings_csv, trace_csv
+from inspector.trace.batch import BatchResult
+from inspector.trace.result import Result
+from inspector.trace.trace import Trace
+from inspector.trace.verdict import verdict
+
+
+class Kind(NamedTuple):
+    name: str
+    type: type[Result]
+    summary: Callable[[Any], str]
+    models: Callable[[Any], Iterable[str]]
+    report: Callable[[Any], dict[str, Any]]
+    """Derived figures, for other programs."""
+    csv: Callable[[Any], bytes]
+    html: Callable[[Any], bytes]
+
+
+def _summary(result: Any) -> str:
+    return str(result.summary)
+
+
+def _batch_models(result: BatchResult) -> list[str]:
+    return [request.settings.model.typed for request in result.request]
+
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind(
+            "trace",
+            Trace,
+            verdict,
+            lambda trace: [trace.model.choice.typed],
+            lambda trace: {"verdict": verdict(trace), "ending": asdict(trace.ending)},
+            trace_csv,
+            html_export.trace_html,
+        ),
+        Kind(
+            "comparison",
+            Comparison,
+            _summary,
+            _batch_models,
+            Comparison.document,
+            Comparison.csv,
+            html_export.comparison_html,
+        ),
+        Kind("forecast", Forecast, _summary, _batch_models, Forecast.document, Forecast.csv, html_export.forecast_html),
+        Kind(
+            "check",
+            ModelCheck,
+            _summary,
+            lambda check: [check.name],
+            ModelCheck.document,
+            lambda check: findings_csv(check.findings),
+            html_export.check_html,
+        ),
+        Kind(
+            "audit",
+            Audit,
+            _summary,
+            lambda audit: [audit.request.tokenizer],
+            Audit.document,
+            lambda audit: findings_csv(audit.findings),
+            html_export.audit_html,
+        ),
+    )
+}
+
+
+def kind_of(result: object) -> Kind:
+    for kind in KINDS.values():
+        if isinstance(result, kind.type):
+            return kind
+    raise InspectorError(f"A {type(result).__name__} is not a result that can be saved.")

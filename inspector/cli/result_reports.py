@@ -1,0 +1,107 @@
+"""Comparisons, forecasts, model checks and audits, written for a terminal."""
+
+from functools import singledispatch
+
+from rich.text import Text
+
+from inspector.analysis.answer_lengths import SHARES, AnswerLengths
+from inspector.analysis.audit.audit_report import Audit
+from inspector.analysis.check_model import ModelCheck
+from inspector.analysis.compare_models import Comparison
+from inspector.analysis.forecast import Forecast
+from inspector.analysis.missing_rows import missing_rows, problems
+from inspector.analysis.readiness import readiness
+from inspector.api.result_files import report
+from inspector.cli.analysis_report import print_findings
+from inspector.cli.terminal import output, plain_table, print_json, print_line
+from inspector.common.wording import inert, one_line, quote
+from inspector.render.ending_styles import STYLES
+from inspector.trace.batch import BatchResult
+from inspector.trace.result import Result
+from inspector.trace.verdict import verdict
+
+_CURVE_ROWS, _BAR_WIDTH = 12, 30
+_LISTED_BAD_ROWS = 20
+_MARKS, _STOPS = {True: "yes", False: "no", None: "–"}, {True: "stops", False: "runs on", None: "unknown"}
+
+
+def print_result(result: Result, json: bool) -> None:
+    print_json(report(result)) if json else _print(result)
+
+
+@singledispatch
+def _print(result: Result) -> None:
+    raise NotImplementedError
+
+
+@_print.register
+def _comparison(comparison: Comparison) -> None:
+    if comparison.is_single:
+        if missing := missing_rows(comparison.batches):
+            print_line(missing, "bold")
+        for model in comparison.complete:
+            trace = model.traces[0]
+            generated = f"{verdict(trace)}\n  {quote(trace.ending.text, 200)}"
+            print_line(one_line(model.name), "bold")
+            print_line(f"  {readiness(trace).sentence if comparison.is_scored else generated}")
+    else:
+        print_line(comparison.summary, "bold")
+        if models := comparison.complete:
+            table = plain_table("with 95% intervals", *(one_line(model.name) for model in models))
+            for reason, style in STYLES.items():
+                if any(model.endings[reason].value for model in models):
+                    shares = (model.endings[reason].as_share() for model in models)
+                    table.add_row(Text(f"{style.icon} {style.name}", style.colour), *shares)
+            for label in models[0].figures:
+                table.add_row(label, *(model.figures[label] for model in models))
+            output.print(table)
+    _print_refusals(comparison)
+
+
+@_print.register
+def _forecast(forecast: Forecast) -> None:
+    print_line(forecast.summary, "bold")
+    for request, lengths in zip(forecast.request, forecast.series, strict=True):
+        if lengths.is_complete:
+            if len(forecast.series) > 1:
+                print_line(f"\n{one_line(request.label)}")
+            _print_lengths(lengths)
+    _print_refusals(forecast)
+
+
+@_print.register
+def _check(check: ModelCheck) -> None:
+    print_line(check.summary, "bold")
+    matrix = plain_table("token", ">id", *(check.candidates[0].named_by if check.candidates else ()))
+    for it in check.candidates:
+        matrix.add_row(one_line(it.spelling or "unknown"), str(it.token_id), *map(_MARKS.get, it.named_by.values()))
+    engines = plain_table(*check.engines)
+    engines.add_row(*(Text(_STOPS[stops], "red" if stops is False else "") for stops in check.engines.values()))
+    output.print(matrix, engines)
+    print_findings(check.findings)
+    if check.diff:
+        print_line(check.diff)
+
+
+@_print.register
+def _audit(audit: Audit) -> None:
+    print_line(audit.summary, "bold")
+    print_line(f"Read as {audit.shape.name}. A length of {audit.length_for_99:,} keeps 99% whole.\n", "dim")
+    print_findings(audit.findings)
+    for place, problem in list(audit.bad_rows.items())[:_LISTED_BAD_ROWS]:
+        print_line(f"{place}: {problem}")
+
+
+def _print_lengths(lengths: AnswerLengths) -> None:
+    limits = plain_table("to let this many finish", "max_tokens (95% interval)")
+    for share in SHARES:
+        limits.add_row(f"{share:.0%}", str(lengths.limit_for(share)))
+    curve, points = plain_table(">max_tokens", "cuts", ""), lengths.curve
+    for length in range(len(points) - 1, 0, -(1 + len(points) // _CURVE_ROWS))[::-1]:
+        curve.add_row(f"{length:,}", points[length].as_share(), "█" * round(points[length].value * _BAR_WIDTH))
+    output.print(limits, curve)
+
+
+def _print_refusals(result: BatchResult) -> None:
+    for problem in problems([batch for batch in result.batches if not batch.problem]):
+        print_line(problem, "yellow")

@@ -1,0 +1,160 @@
+"""A request: everything that decides one run. Widgets, options, links and fixes all produce one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, TypedDict, Unpack
+
+from inspector.common.errors import check_whole
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.settings import (
+    DEFAULT_ALTERNATIVES,
+    DEFAULT_MAX_TOKENS,
+    MOST_ALTERNATIVES,
+    MOST_TOKENS,
+    SAMPLING_RANGES,
+    Sampling,
+    check_brakes,
+    several,
+)
+
+Message = dict[str, Any]
+PromptInput = str | Sequence[Mapping[str, Any]]
+TextOrMessages = str | tuple[Message, ...]
+StopSequences = str | Iterable[str]
+StopTokens = int | str | Iterable[int | str]
+
+
+class BrakeOptions(TypedDict, total=False):
+    """Left out or None means the default in a new run, and "as recorded" when going on from a trace."""
+
+    max_tokens: int | None
+    stop: StopSequences | None
+    stop_tokens: StopTokens | None
+    overrun: int | None
+
+
+class RunOptions(BrakeOptions, total=False):
+    chat: bool | None
+    template_args: Mapping[str, Any] | None
+    alternatives: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    repetition_penalty: float | None
+    min_tokens: int | None
+    seed: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """What makes a branch: at this step, force the token, or with None forbid the stop tokens."""
+
+    step: int
+    token_id: int | None = None
+
+    def __post_init__(self) -> None:
+        check_whole("step", self.step, 0, 2 * MOST_TOKENS)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RequestedBrakes:
+    """Brakes before a model is known, so a stop token is an id or a spelling."""
+
+    own_stop_tokens: bool = True
+    """Whether the model's own stop tokens apply as well as `stop_tokens`."""
+    stop_tokens: tuple[int | str, ...] = ()
+    stop: tuple[str, ...] = ()
+    max_tokens: int = DEFAULT_MAX_TOKENS
+
+    def __post_init__(self) -> None:
+        check_brakes(self.stop_tokens, self.stop, self.max_tokens)
+        object.__setattr__(self, "stop", tuple(dict.fromkeys(self.stop)))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    model: ModelChoice
+    prompt: TextOrMessages = ""
+    """Messages are kept whole, with their tool calls and content parts."""
+    chat: bool | None = None
+    """None uses the chat template if there is one."""
+    template_args: dict[str, Any] = field(default_factory=dict)
+    """Such as `tools` or `enable_thinking`."""
+    sampling: Sampling = field(default_factory=Sampling)
+    brakes: RequestedBrakes = field(default_factory=RequestedBrakes)
+    alternatives: int = DEFAULT_ALTERNATIVES
+    overrun: int = 0
+    """Steps to record past the ending."""
+    edits: tuple[Edit, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_whole("alternatives", self.alternatives, 0, MOST_ALTERNATIVES)
+        check_whole("overrun", self.overrun, 0, MOST_TOKENS)
+        prompt = frozen_prompt(self.prompt)
+        # A lone user message and the same text sent as a chat are one request, so they are stored alike.
+        if self.chat is not False and (text := lone_user_text(prompt)):
+            prompt = text
+            object.__setattr__(self, "chat", True)
+        object.__setattr__(self, "prompt", prompt)
+
+    def changed(self, prompt: PromptInput | None = None, **options: Unpack[RunOptions]) -> "Request":
+        """This request with arguments of `Model.trace` applied, such as the `settings` of a finding's fix."""
+        given = given_options(options, RunOptions)
+        sampling = {name: given.pop(name) for name in SAMPLING_RANGES if name in given}
+        brakes = {name: several(given.pop(name)) for name in ("stop", "stop_tokens") if name in given}
+        changes: dict[str, Any] = {"max_tokens": given.pop("max_tokens", self.brakes.max_tokens), **brakes}
+        if "stop_tokens" in changes:
+            changes["own_stop_tokens"] = False
+        return replace(
+            self,
+            prompt=self.prompt if prompt is None else frozen_prompt(prompt),
+            sampling=replace(self.sampling, **sampling),
+            brakes=replace(self.brakes, **changes),
+            **given,
+        )
+
+    def differences(self, made: "Request") -> list[str]:
+        """The settings in which this request departs from the one that made a result, apart from the brakes."""
+        own, other = self._settings(), made._settings()
+        if self.sampling.seed is None:  # any seed answers to "choose one"
+            del own["seed"]
+        return [name for name, value in own.items() if value != other[name]]
+
+    def _settings(self) -> dict[str, object]:
+        return {
+            "model": self.model.typed,
+            "revision": self.model.revision,
+            "number type": self.model.dtype,
+            "tokenizer": self.model.tokenizer,
+            "speedups": self.model.speedups,
+            "prompt": self.prompt,
+            "prompt format": self.chat,
+            "template options": self.template_args,
+            **asdict(self.sampling),
+            "scores kept": self.alternatives,
+        }
+
+
+def frozen_prompt(prompt: Any) -> Any:
+    """A list of messages as a tuple. Anything else is left for the prompt's own checks to judge."""
+    return tuple(prompt) if isinstance(prompt, list) else prompt
+
+
+def lone_user_text(prompt: object) -> str | None:
+    if isinstance(prompt, tuple) and len(prompt) == 1:
+        return plain_text(prompt[0], "user")
+    return None
+
+
+def plain_text(message: object, role: str) -> str | None:
+    """The text of a message from this role that holds some text and nothing else."""
+    if not isinstance(message, Mapping) or message.keys() != {"role", "content"} or message["role"] != role:
+        return None
+    return (message["content"] or None) if isinstance(message["content"], str) else None
+
+
+def given_options(options: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
+    if unknown := options.keys() - allowed.__annotations__.keys():
+        raise TypeError(f"Unknown option {min(unknown)!r}. The options are {', '.join(allowed.__annotations__)}.")
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,95 @@
+"""The Compare page's controls as plain values, to requests and back. Nothing here touches the session."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from inspector.common.wording import escape
+from inspector.trace.batch import BatchRequest
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.request import Request
+from inspector.tutorial.small_models import BASE, GPT2, INSTRUCT
+from inspector.ui import links
+from inspector.ui.links import Fields
+from inspector.ui.pickers import (
+    FORMAT_NAMES,
+    FORMATS,
+    SAMPLING_SETTINGS,
+    STOP_SETTING,
+    limit_setting,
+    offered,
+    sampling_fields,
+)
+from inspector.ui.prompt_set_input import PromptSet
+
+MODES = ONE_PROMPT, ANSWER, PROMPT_SET = ("One prompt", "A finished answer", "A prompt set")
+FEWEST_MODELS, MOST_MODELS = 2, 4
+SAMPLING = {name: SAMPLING_SETTINGS[name] for name in ("temperature", "top_p", "repetition_penalty", "min_tokens")}
+SAMPLING["seed"] = SAMPLING_SETTINGS["seed"]._replace(default=0)
+VIEW = ("stop", "limit", "unit_generated", "unit_scored")
+
+
+def link() -> links.Link:
+    models = offered(INSTRUCT, BASE, GPT2)
+    settings = {
+        "mode": links.one_of(MODES),
+        "count": links.within(max(FEWEST_MODELS, len(models)), FEWEST_MODELS, MOST_MODELS),
+        "prompt": links.Setting("What is the capital of France?"),
+        "answer": links.Setting("The capital of France is Paris."),
+        "stop": STOP_SETTING,
+        "limit": limit_setting(64),
+        "unit_generated": links.one_of(("token", "character")),
+        "unit_scored": links.one_of(("character", "token")),
+    }
+    for slot in range(MOST_MODELS):
+        settings |= {f"model_{slot}": links.model(models[slot % len(models)]), f"format_{slot}": links.one_of(FORMATS)}
+        settings |= {f"{name}_{slot}": setting for name, setting in SAMPLING.items()}
+    return links.Link("cmp_", settings)
+
+
+def requests_of(fields: Mapping[str, Any], prompt_set: PromptSet) -> list[BatchRequest]:
+    """Stop sequences are left to the replay, so that any of them can be added or removed afterwards."""
+    prompts, source = prompt_set if fields["mode"] == PROMPT_SET else PromptSet((fields["prompt"],))
+    answer = fields["answer"] if fields["mode"] == ANSWER else None
+    requests = [
+        BatchRequest(label=label, settings=settings, prompts=prompts, source=source, answer=answer)
+        for label, settings in (_model(fields, slot) for slot in range(fields["count"]))
+    ]
+    uses = Counter(request.label for request in requests)
+    return [replace(it, label=f"{it.label} ({n})") if uses[it.label] > 1 else it for n, it in enumerate(requests, 1)]
+
+
+def fields_of(requests: Sequence[BatchRequest]) -> Fields:
+    """As much of the requests as the controls can hold."""
+    first = requests[0]
+    brakes, prompt = first.settings.brakes, first.prompts[0] if first.prompts else ""
+    fields: Fields = {
+        "mode": mode_of(first),
+        "count": max(FEWEST_MODELS, min(len(requests), MOST_MODELS)),
+        "stop": list(map(escape, brakes.stop)),
+        "limit": brakes.max_tokens,
+    }
+    if len(first.prompts) == 1 and isinstance(prompt, str):
+        fields["prompt"] = prompt
+    if first.answer is not None:
+        fields["answer"] = first.answer
+    for slot, settings in enumerate(request.settings for request in requests[:MOST_MODELS]):
+        sampling = sampling_fields(settings.sampling)
+        fields |= {f"model_{slot}": settings.model.typed, f"format_{slot}": FORMAT_NAMES[settings.chat]}
+        fields |= {f"{name}_{slot}": sampling[name] for name in SAMPLING}
+    return fields
+
+
+def mode_of(request: BatchRequest) -> str:
+    if len(request.prompts) > 1 or request.source:
+        return PROMPT_SET
+    return ONE_PROMPT if request.answer is None else ANSWER
+
+
+def _model(fields: Mapping[str, Any], slot: int) -> tuple[str, Request]:
+    choice, prompt_format = ModelChoice.parse(fields[f"model_{slot}"]), fields[f"format_{slot}"]
+    sampling = {name: fields[f"{name}_{slot}"] for name in SAMPLING}
+    changes = [f"{name} {value:g}" for name, value in sampling.items() if value not in (None, SAMPLING[name].default)]
+    label = ", ".join([choice.label, *changes, *([] if prompt_format == "Auto" else [prompt_format.lower()])])
+    return label, Request(model=choice, chat=FORMATS[prompt_format]).changed(max_tokens=fields["limit"], **sampling)

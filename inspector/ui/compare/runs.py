@@ -1,0 +1,86 @@
+"""The Compare page's results: one for each mode, started by Run or opened by a link."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from inspector.analysis.compare_models import Comparison
+from inspector.common.network import network
+from inspector.common.wording import unescape
+from inspector.trace.batch import Batch, BatchRecording
+from inspector.trace.trace import Trace
+from inspector.ui import links
+from inspector.ui.batch_jobs import BatchRun, departures
+from inspector.ui.compare import form
+from inspector.ui.compare.controls import PROMPT_SET_KEY
+from inspector.ui.prompt_set_input import PromptSet, forget_prompt_set
+from inspector.ui.result_links import Linkable, open_linked, publish_result
+
+
+def follow_link() -> None:
+    link = form.link()
+    if (given := link.follow()) is None:
+        return
+    forget_prompt_set(PROMPT_SET_KEY)
+    st.session_state.pop("cmp_saved", None)
+    linked = open_linked(link, given, Comparison, lambda it: form.fields_of(it.request), lambda it: not moved(it))
+    if linked:
+        _replace(BatchRun.opened(linked))
+    elif links.RUN in given:
+        with network(allowed=False):
+            start(PromptSet())
+
+
+def start(prompt_set: PromptSet) -> None:
+    requests = form.requests_of(form.link().fields(), prompt_set)
+    _replace(BatchRun(Comparison, [BatchRecording(request) for request in requests]))
+
+
+def current_run() -> BatchRun[Comparison] | None:
+    run: BatchRun[Comparison] | None = st.session_state.get(f"cmp_run_{st.session_state.cmp_mode}")
+    return run
+
+
+def moved(comparison: Comparison, prompt_set: PromptSet | None = None) -> list[str]:
+    return departures(form.requests_of(form.link().fields(), prompt_set or PromptSet()), comparison.request)
+
+
+def with_added(run: BatchRun[Comparison] | None, added: Mapping[str, Trace]) -> Linkable[Comparison] | None:
+    """The run's result and the added traces as one comparison. It stays the same object while they do."""
+    own = run.current() if run else None
+    if not added:
+        return own
+    batches = [*(own.result.batches if own else ()), *(Batch.of_trace(*named) for named in added.items())]
+    joined, earlier = Comparison.of(batches), st.session_state.get("cmp_joined")
+    st.session_state.cmp_joined = earlier if earlier and earlier.result == joined else Linkable(joined)
+    linkable: Linkable[Comparison] = st.session_state.cmp_joined
+    return linkable
+
+
+def under_brakes(comparison: Comparison) -> Comparison:
+    if comparison.is_scored:
+        return comparison
+    return comparison.replay(stop=list(map(unescape, st.session_state.cmp_stop)), max_tokens=st.session_state.cmp_limit)
+
+
+def publish(linkable: Linkable[Comparison] | None, is_running: bool) -> None:
+    link = form.link()
+    if linkable is None:
+        link.publish()
+        return
+    made = linkable.result.request
+    view = {name: st.session_state[f"cmp_{name}"] for name in form.VIEW}
+    fields = link.defaults() | form.fields_of(made) | view
+    can_be_made = not departures(form.requests_of(fields, PromptSet()), made) and all(
+        not it.settings.edits and it.settings.brakes.own_stop_tokens and not it.settings.brakes.stop_tokens for it in made
+    )
+    if is_running:
+        link.publish(fields | {links.RUN: 1 if can_be_made else None})
+    else:
+        publish_result(link, linkable, fields if can_be_made else None, view)
+
+
+def _replace(run: BatchRun[Comparison]) -> None:
+    if earlier := current_run():
+        earlier.cancel()
+    st.session_state[f"cmp_run_{st.session_state.cmp_mode}"] = run
