@@ -1,20 +1,21 @@
-"""The result of checking a model: the matrix, each engine's outcome, the findings and the fix."""
+"""A model check: its request, and its result with the stop tokens, each engine's outcome and the corrected config."""
 
 import difflib
 import json
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
-from inspector.common.progress import Progress, silent
 from inspector.common.wording import count, listed
+from inspector.findings import rules
 from inspector.findings.finding import Finding, by_severity
-from inspector.findings.model.stop_config import Setup, read_setup
-from inspector.findings.model.stop_config_rules import engine_stop_ids, faults, is_ordinary, without_stops
-from inspector.storage.model_files import Name, base_of, locate
+from inspector.findings.model import stop_config_rules
+from inspector.findings.registry import known_codes, without
+from inspector.tokenizing.stop_config import StopConfig
 from inspector.tokenizing.stop_sources import config_value
 from inspector.trace.engines import ENGINES
+from inspector.trace.model_choice import ModelChoice
 from inspector.trace.model_info import Source
+from inspector.trace.result import Result, Status
 
 _FOLDER_COLUMNS: dict[Source, str] = {
     "config": "config.json",
@@ -26,6 +27,16 @@ _GGUF_COLUMNS: dict[Source, str] = {"default": "eos, eot or eom id", "template":
 
 
 @dataclass(frozen=True)
+class CheckRequest:
+    model: ModelChoice
+    weights: bool = False
+    ignore: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ignore", known_codes(self.ignore))
+
+
+@dataclass(frozen=True)
 class Candidate:
     token_id: int
     spelling: str | None
@@ -33,8 +44,9 @@ class Candidate:
     """None where that file is missing or unreadable."""
 
 
-@dataclass(frozen=True)
-class ModelCheck:
+@dataclass(frozen=True, kw_only=True)
+class ModelCheck(Result):
+    request: CheckRequest
     name: str
     turn_end: list[str]
     candidates: list[Candidate]
@@ -53,81 +65,102 @@ class ModelCheck:
 
     @property
     def summary(self) -> str:
-        if errors := self.errors:
-            return errors[
-                0
-            ].title + f" There {'is' if len(errors) == 2 else 'are'} {count(len(errors) - 1, 'more error')}." * (
-                len(errors) > 1
-            )
-        ends = (
-            f"It ends its turn with {listed(self.turn_end, 'or')}."
-            if self.turn_end
-            else "No chat template names a turn end."
-        )
-        is_partial = any(finding.code == "not_checked" for finding in self.findings)
-        return f"No errors{' in what could be checked' * is_partial}. {ends}"
+        if self.status is Status.WHOLE:
+            return self._outcome()
+        cause = (self.problem or "the check was cancelled").removesuffix(".")
+        return f"The weights were not checked: {cause}. {self._outcome()}"
 
     def document(self) -> dict[str, Any]:
-        return {"summary": self.summary} | asdict(self)
+        return {
+            "summary": self.summary,
+            "name": self.name,
+            "turn_end": self.turn_end,
+            "candidates": [asdict(candidate) for candidate in self.candidates],
+            "engines": self.engines,
+            "findings": [asdict(finding) for finding in self.findings],
+            "generation_config": self.generation_config,
+            "diff": self.diff,
+            "turn_end_probabilities": self.turn_end_probabilities,
+        }
+
+    def _outcome(self) -> str:
+        if self.errors:
+            first, *others = self.errors
+            more = f" There {'is' if len(others) == 1 else 'are'} {count(len(others), 'more error')}." if others else ""
+            return first.title + more
+        skipped_some = any(finding.code == rules.NOT_CHECKED.code for finding in self.findings)
+        scope = " in what could be checked" if skipped_some or self.status is not Status.WHOLE else ""
+        if not self.turn_end:
+            return f"No errors{scope}. No chat template names a turn end."
+        return f"No errors{scope}. It ends its turn with {listed(self.turn_end, 'or')}."
 
 
-def check_files(name: Name, revision: str | None = None, progress: Progress = silent) -> ModelCheck:
-    """Check a hub name, a folder or a GGUF file. Nothing is written, and no weights are fetched."""
-    if str(name).lower().endswith(".gguf") and not Path(name).expanduser().is_dir():
-        from inspector.findings.model.gguf_metadata import read_gguf
+def check_config(request: CheckRequest, config: StopConfig) -> ModelCheck:
+    """The part of a check that needs no weights."""
+    corrected, diff = _correction(config)
+    return ModelCheck(
+        request=request,
+        name=config.name,
+        turn_end=config.turn_ends,
+        candidates=_candidates(config),
+        engines=_engines(config),
+        findings=by_severity(without(stop_config_rules.findings(config), request.ignore)),
+        generation_config=corrected,
+        diff=diff,
+    )
 
-        progress(f"Reading {name}", None)
-        setup = read_gguf(Path(name).expanduser())
-    else:
-        files = locate(name, revision, progress)
-        setup = read_setup(files, base_of(files, progress))
-    findings = by_severity([*faults(setup), *setup.findings])
-    return ModelCheck(setup.name, setup.turn_ends, _candidates(setup), _engines(setup), findings, *_correction(setup))
 
-
-def _candidates(setup: Setup) -> list[Candidate]:
-    info, columns = setup.info, _GGUF_COLUMNS if setup.is_gguf else _FOLDER_COLUMNS
-    present = {"config": setup.config, "generation_config": setup.generation, "tokenizer": setup.roles or None}
-    present["template"] = {} if setup.template else None
+def _candidates(config: StopConfig) -> list[Candidate]:
+    info, columns = config.info, _GGUF_COLUMNS if config.is_gguf else _FOLDER_COLUMNS
+    present = {
+        "config": config.model_config,
+        "generation_config": config.generation_config,
+        "tokenizer": config.special_tokens_map or None,
+    }
+    present["template"] = {} if config.template else None
 
     def named_by(token_id: int) -> dict[str, bool | None]:
         return {
             name: None if present.get(it, {}) is None else token_id in info.stop_ids(it) for it, name in columns.items()
         }
 
-    return [Candidate(token_id, setup.spellings.get(token_id), named_by(token_id)) for token_id in info.stop_ids()]
+    return [Candidate(token_id, config.spellings.get(token_id), named_by(token_id)) for token_id in info.stop_ids()]
 
 
-def _engines(setup: Setup) -> dict[str, bool | None]:
+def _engines(config: StopConfig) -> dict[str, bool | None]:
     """Without a template, a text ends with the tokenizer's EOS."""
-    ends = setup.info.stop_ids("template" if setup.template else "tokenizer")
+    ends = config.info.stop_ids("template" if config.template else "tokenizer")
     outcomes: dict[str, bool | None] = {}
-    for engine in ["llama.cpp"] if setup.is_gguf else ENGINES:
-        stops = set(ends) <= set(engine_stop_ids(setup, engine)) and max(ends, default=0) < setup.info.id_limit
+    for engine in ["llama.cpp"] if config.is_gguf else ENGINES:
+        stops = set(ends) <= set(config.engine_stop_ids(engine)) and max(ends, default=0) < config.info.id_limit
         reads_configs = not set(ENGINES[engine].stop_sources) <= {"tokenizer", "well_known"}
-        is_unknown = not ends or (not stops and reads_configs and not setup.knows_default)
+        is_unknown = not ends or (not stops and reads_configs and not config.knows_default_stops)
         outcomes[engine] = None if is_unknown else stops
     return outcomes
 
 
-def _correction(setup: Setup) -> tuple[str | None, str | None]:
-    info, before = setup.info, setup.generation
+def _correction(config: StopConfig) -> tuple[str | None, str | None]:
+    """The corrected generation_config.json and its diff, if it needs correcting."""
+    info, before = config.info, config.generation_config
     wanted = info.stop_ids("default", "template", "tokenizer", "config")
-    is_sole = {
+    # An ordinary token is kept only where it is already one of several stop tokens, which may be deliberate.
+    mistaken = {
         n
         for n in wanted
-        if is_ordinary(setup, n) and (info.stop_ids("default") == (n,) or n not in info.stop_ids("default"))
+        if config.is_ordinary(n) and (info.stop_ids("default") == (n,) or n not in info.stop_ids("default"))
     }
-    ids = [n for n in wanted if 0 <= n < info.id_limit and n not in is_sole]
-    if setup.is_gguf or not setup.knows_default or not ids:
+    ids = [n for n in wanted if 0 <= n < info.id_limit and n not in mistaken]
+    if config.is_gguf or not config.knows_default_stops or not ids:
         return None, None
     inherited = ("bos_token_id", "pad_token_id", "decoder_start_token_id")
     start = (
-        before if before is not None else {k: v for k in inherited if (v := config_value(setup.config, k)) is not None}
+        before
+        if before is not None
+        else {k: v for k in inherited if (v := config_value(config.model_config, k)) is not None}
     )
     after = start | {"eos_token_id": ids if len(ids) > 1 else ids[0]}
     if "suppress_tokens" in after:
-        after["suppress_tokens"] = without_stops(after["suppress_tokens"], tuple(ids))
+        after["suppress_tokens"] = stop_config_rules.without_stops(after["suppress_tokens"], tuple(ids))
     if tuple(ids) == info.stop_ids("default") and after.get("suppress_tokens") == start.get("suppress_tokens"):
         return None, None
     old, new = ("" if it is None else json.dumps(it, indent=2) + "\n" for it in (before, after))

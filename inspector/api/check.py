@@ -1,19 +1,75 @@
 """The model check, which may need weights as well as files."""
 
-from functools import cache
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
 
-from inspector.analysis.check_model import ModelCheck, check_files
-from inspector.analysis.check_weights import with_weights
-from inspector.api.model import load
+from inspector.analysis.check_model import CheckRequest, ModelCheck, check_config
+from inspector.analysis.check_weights import with_weights, with_weights_skipped
+from inspector.api.model import Model, load
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress, silent
-from inspector.storage.model_files import Name
+from inspector.findings.registry import known_codes
+from inspector.storage.model_files import Name, base_of, locate
+from inspector.tokenizing.stop_config import StopConfig
+from inspector.tokenizing.stop_config_files import read_stop_config
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.result import Status
+
+OpenModel = Callable[[ModelChoice, Progress], AbstractContextManager[Model]]
 
 
-def check(name: Name, *, revision: str | None = None, weights: bool = False, progress: Progress = silent) -> ModelCheck:
+def open_model(choice: ModelChoice, progress: Progress) -> AbstractContextManager[Model]:
+    return nullcontext(load(choice.name, revision=choice.revision, progress=progress))
+
+
+def check(
+    name: Name,
+    *,
+    revision: str | None = None,
+    weights: bool = False,
+    ignore: str | Iterable[str] = (),
+    progress: Progress = silent,
+) -> ModelCheck:
     """Faults in the stop set-up of a hub model, a folder or a GGUF file. Only `weights=True` fetches weights."""
-    if weights and str(name).lower().endswith(".gguf"):
+    result = run_check(CheckRequest(ModelChoice(str(name), revision), weights, known_codes(ignore)), progress=progress)
+    if result.status is Status.FAILED:
+        error = InspectorError(result.problem)
+        error.partial = result
+        raise error
+    return result
+
+
+def run_check(request: CheckRequest, open_model: OpenModel = open_model, progress: Progress = silent) -> ModelCheck:
+    """If the weights fail or are cancelled, the result of checking the files is returned with that status."""
+    if request.model.server:
+        raise InspectorError("A server does not show its model's files. Check the model that it serves.")
+    if request.weights and _is_gguf(request.model.name):
         raise InspectorError("The weights of a GGUF file cannot be scored. Check the model that it was made from.")
-    result = check_files(name, revision, progress)
-    model = cache(lambda: load(name, revision=revision, progress=progress))
-    return with_weights(result, lambda prompt, reply: model().score(prompt, reply)) if weights else result
+    result = check_config(request, _read_config(request.model, progress))
+    if not request.weights:
+        return result
+    if not result.turn_end:
+        return with_weights_skipped(result)
+    try:
+        with open_model(request.model, progress) as model:
+            return with_weights(result, model.score, progress)
+    except InspectorError as error:
+        return replace(result, status=Status.FAILED, problem=str(error))
+    except KeyboardInterrupt:
+        return replace(result, status=Status.CANCELLED)
+
+
+def _is_gguf(name: str) -> bool:
+    return name.lower().endswith(".gguf") and not Path(name).expanduser().is_dir()
+
+
+def _read_config(choice: ModelChoice, progress: Progress) -> StopConfig:
+    if _is_gguf(choice.name):
+        from inspector.tokenizing.gguf_metadata import read_gguf
+
+        progress(f"Reading {choice.name}", None)
+        return read_gguf(Path(choice.name).expanduser())
+    files = locate(choice.name, choice.revision, progress)
+    return read_stop_config(files, base_of(files, progress))

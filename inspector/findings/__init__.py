@@ -1,1 +1,1 @@
-"""Every finding is declared once in the registry, and raised by a rule in trace/, model/ or dataset/."""
+"""Each rule is declared once in rules.py, and its findings are raised in trace/, model/ or dataset/."""

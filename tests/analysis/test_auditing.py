@@ -5,12 +5,17 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 import inspector
 from inspector import InspectorError
+from inspector.analysis.audit.audit_report import Audit
+from inspector.analysis.audit.audit_request import AuditRequest
+from inspector.api.audit import audit_example
 from inspector.storage.dataset_files import DataFile
 from inspector.storage.model_files import locate
 from inspector.tokenizing.vocabulary import Vocabulary
+from inspector.trace.result import Status
 from tests.helpers import GPT2, INSTRUCT, SHARED, damaged
 
 
@@ -19,11 +24,20 @@ def vocabulary(name):
     return Vocabulary.load(locate(name))
 
 
-def audited(rows, name=GPT2, max_length=64, **options):
+def jsonl(rows):
     content = "\n".join(row if isinstance(row, str) else json.dumps(row) for row in rows).encode(
         errors="surrogateescape"
     )
-    return inspector.audit(DataFile("data.jsonl", content), vocabulary(name), max_length, **options)
+    return DataFile("data.jsonl", content)
+
+
+def audited(rows, name=GPT2, max_length=64, **options):
+    return inspector.audit(jsonl(rows), vocabulary(name), max_length, **options)
+
+
+def reopened(result):
+    adapter = TypeAdapter(Audit)
+    return adapter.validate_json(adapter.dump_json(result))
 
 
 def chat(*contents):
@@ -68,9 +82,13 @@ def test_doubled_and_foreign_stop_tokens():
 
 def test_bad_rows_are_listed_and_the_rest_audited():
     rows = ["{oops", chat("a", "b"), "", "[1]", chat("a"), {"messages": [{"role": "assistant", "content": 3}]}]
-    result = audited([*rows, '{"messages": [{"role": "assistant", "content": "\udce9"}]}', chat("c", "d")], INSTRUCT)
+    rows += ['{"messages": [{"role": "assistant", "content": "\udce9"}]}', chat("c", "d")]
+    result = audited(rows, INSTRUCT)
     assert (statuses(result), list(result.bad_rows)) == ({"ok": 2}, [f"line {n}" for n in (1, 4, 5, 6, 7)])
-    assert result.example(6)[0] == "line 8"
+    assert audit_example(result, jsonl(rows), vocabulary(INSTRUCT), 6)[0] == "line 8"
+    for index, cause in ((0, "Line 1: "), (7, "no example 8"), (-1, "no example 0")):
+        with pytest.raises(InspectorError, match=cause):
+            audit_example(result, jsonl(rows), vocabulary(INSTRUCT), index)
 
 
 def test_every_file_type_gives_the_same_labels(tmp_path):
@@ -80,9 +98,10 @@ def test_every_file_type_gives_the_same_labels(tmp_path):
     table.to_json(tmp_path / "a.json", orient="records")
     (tmp_path / "a.JSONL").write_text(table.to_json(orient="records", lines=True), encoding="utf-16")
     columns = {"prompt": "question", "completion": "ANSWER"}
-    labels = [
-        inspector.audit(path, vocabulary(GPT2), columns=columns).example(0)[1].labels for path in tmp_path.iterdir()
-    ]
+    labels = []
+    for path in tmp_path.iterdir():
+        result = inspector.audit(path, vocabulary(GPT2), columns=columns)
+        labels.append(audit_example(result, DataFile(str(path)), vocabulary(GPT2), 0)[1].labels)
     assert (
         labels
         == [[-100] * len(vocabulary(GPT2).encode(table.Question[0])) + [*vocabulary(GPT2).encode(" 007"), 50256]] * 4
@@ -117,6 +136,7 @@ JUNK = st.recursive(
 def test_a_damaged_row_never_stops_the_audit(sound, key, junk):
     result = audited([sound, sound | {key: junk}], INSTRUCT, assistant_only=True)
     assert result.rows + len(result.bad_rows) == 2
+    assert reopened(result) == result
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="no real data sets")
@@ -162,3 +182,46 @@ def test_a_damaged_file_gives_an_audit_or_a_message(ending, data):
 def test_a_rows_own_template_is_not_run():
     own = chat("Hi", "Yo") | {"chat_template_kwargs": {"chat_template": "{{ 1 / 0 }}"}}
     assert "template of its own" in audited([chat("Hi", "Yo"), own], INSTRUCT).bad_rows["line 2"]
+
+
+def test_an_audit_keeps_its_request_and_reopens_from_json():
+    rows = [chat("a", "b<|im_end|>"), chat("a", "b<|eot_id|>"), chat("a", "b " * 99), "{oops"]
+    result = audited(rows, INSTRUCT, assistant_only=True)
+    assert result.request == AuditRequest("data.jsonl", INSTRUCT, 64, assistant_only=True)
+    assert reopened(result) == result
+    assert reopened(result).document() == result.document()
+    assert " ".join(result.document()) == (
+        "summary shape recipe rows counts doubled foreign bad length_for_99 findings bad_rows"
+    )
+
+
+def test_ignored_codes_leave_the_findings_the_errors_and_the_summary():
+    rows = [{"text": "a"}, {"text": "a " * 99}]
+    assert [finding.code for finding in audited(rows).errors] == ["eos_truncated"]
+    result = audited(rows, ignore=["eos_truncated"])
+    assert (result.findings, result.errors, result.counts["truncated"]) == ([], [], 1)
+    assert result.summary == "The stop token reaches the loss in 1 of 2 examples (50.0%)."
+
+
+@pytest.mark.parametrize(("cut", "severity"), [(5, "warning"), (6, "error")])
+def test_truncation_is_an_error_above_five_percent(cut, severity):
+    rows = [{"text": "a " * 99}] * cut + [{"text": "a"}] * (100 - cut)
+    assert [finding.severity for finding in audited(rows).findings] == [severity]
+
+
+def cancelling_at(rows):
+    def progress(activity, share):
+        if activity == f"Audited {rows:,} rows":
+            raise KeyboardInterrupt
+
+    return progress
+
+
+def test_a_cancelled_audit_says_first_how_far_it_got():
+    rows = ["{oops", *[{"text": "a"}] * 2500]
+    result = audited(rows, progress=cancelling_at(1000))
+    assert (result.status, result.rows) == (Status.CANCELLED, 999)
+    assert result.summary.startswith("This audit covers only the first 1,000 rows")
+    assert reopened(result) == result
+    with pytest.raises(KeyboardInterrupt):
+        audited(rows, progress=cancelling_at(0))

@@ -1,13 +1,19 @@
 import json
 import shutil
+from contextlib import nullcontext
 
 import gguf
 import pytest
+from pydantic import TypeAdapter
 from transformers import AutoTokenizer
 
 import inspector
 from inspector import InspectorError
+from inspector.analysis.check_model import CheckRequest, ModelCheck
+from inspector.api.check import run_check
 from inspector.storage.model_files import locate
+from inspector.trace.model_choice import ModelChoice
+from inspector.trace.result import Status
 from tests.engines.llama_server import finish
 from tests.helpers import BASE, FLAN, GPT2, INSTRUCT, SHARED, generated_ids, reference_model, sentencepiece_tokenizer
 
@@ -18,13 +24,18 @@ def codes(result, severity=None):
     return [finding.code for finding in result.findings if severity in (None, finding.severity)]
 
 
+def reopened(result):
+    adapter = TypeAdapter(ModelCheck)
+    return adapter.validate_json(adapter.dump_json(result))
+
+
 @pytest.mark.parametrize(
     "name", [INSTRUCT, "HuggingFaceTB/SmolLM2-360M-Instruct", BASE, GPT2, "distilbert/distilgpt2", FLAN]
 )
 def test_sound_models_get_no_errors(name):
     result = inspector.check(name)
     assert (codes(result, "error"), result.diff, set(result.engines.values())) == ([], None, {True})
-    assert result.turn_end == ["<|im_end|>"] * ("Instruct" in name)
+    assert result.turn_end == (["<|im_end|>"] if "Instruct" in name else [])
 
 
 def test_the_fix_clears_the_error_and_makes_generate_stop(hello, tmp_path):
@@ -93,6 +104,7 @@ def made(folder, end="</s>", start="", added=(), config=None, generation=None, *
 def test_each_fault(tmp_path, settings, expected):
     result = inspector.check(made(tmp_path, **settings))
     assert codes(result) == expected
+    assert reopened(result) == result
     if expected[:1] == ["invalid_json"]:
         assert "line 3" in result.findings[0].evidence
     if result.generation_config and expected != ["id_not_a_number"]:
@@ -153,3 +165,49 @@ def test_what_is_no_model_is_refused(tmp_path):
     for path, cause in ((tmp_path, "no config.json"), (tmp_path / "junk.gguf", "cannot be read as GGUF")):
         with pytest.raises(InspectorError, match=cause):
             inspector.check(path)
+
+
+def test_ignored_codes_leave_the_findings_the_errors_and_the_summary(tmp_path):
+    folder = made(tmp_path, generation={})
+    assert inspector.check(folder).summary.endswith("There is 1 more error.")
+    assert inspector.check(folder, ignore=["turn_end_not_stop"]).summary == "The model has no stop token."
+    result = inspector.check(folder, ignore=["turn_end_not_stop", "no_stop_token"])
+    assert (codes(result), result.errors) == (["sources_disagree"], [])
+    with pytest.raises(InspectorError, match="Did you mean no_stop_token"):
+        inspector.check(folder, ignore=["no_stop_tokens"])
+
+
+def test_a_check_keeps_its_request_and_the_documented_keys(instruct):
+    request = CheckRequest(ModelChoice(INSTRUCT), weights=True, ignore=("turn_end_learned",))
+    result = run_check(request, lambda choice, progress: nullcontext(instruct))
+    assert (result.request, result.status, codes(result)) == (request, Status.WHOLE, ["pad_equals_eos"])
+    assert len(result.turn_end_probabilities) == 4
+    assert reopened(result) == result
+    assert " ".join(result.document()) == (
+        "summary name turn_end candidates engines findings generation_config diff turn_end_probabilities"
+    )
+
+
+def test_weights_that_fail_leave_the_result_for_the_files(tmp_path):
+    with pytest.raises(InspectorError) as raised:
+        inspector.check(made(tmp_path, pad_token="</s>"), weights=True)
+    result = raised.value.partial
+    assert (result.status, result.problem, codes(result)) == (Status.FAILED, str(raised.value), ["pad_equals_eos"])
+    assert result.summary.startswith("The weights were not checked: ")
+    assert reopened(result) == result
+
+
+def test_cancelling_the_weights_leaves_the_result_for_the_files(instruct):
+    def cancel_halfway(activity, share):
+        if activity.startswith("Scoring") and share >= 0.5:
+            raise KeyboardInterrupt
+
+    request = CheckRequest(ModelChoice(INSTRUCT), weights=True)
+    result = run_check(request, lambda choice, progress: nullcontext(instruct), cancel_halfway)
+    assert (result.status, result.turn_end_probabilities, codes(result)) == (Status.CANCELLED, None, ["pad_equals_eos"])
+    assert result.summary.startswith("The weights were not checked: the check was cancelled. No errors in what")
+
+
+def test_weights_are_not_loaded_without_a_turn_end(tmp_path):
+    result = inspector.check(made(tmp_path, end="\n"), weights=True)
+    assert (result.status, codes(result)) == (Status.WHOLE, ["no_turn_end", "not_checked"])

@@ -6,6 +6,7 @@ import pytest
 from transformers import AutoTokenizer, DataCollatorForLanguageModeling
 
 import inspector
+from inspector.api.audit import audit_example
 from inspector.storage.dataset_files import DataFile
 from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.tutorial.eos_lesson import Lesson
@@ -58,8 +59,9 @@ def tokenizer(request):
 
 def our_labels(rows, tokenizer, **options):
     file = DataFile("data.jsonl", "\n".join(map(json.dumps, rows)).encode())
-    result = inspector.audit(file, Vocabulary(tokenizer, "test"), 64, **options)
-    return [result.example(index)[1].labels for index in range(len(rows))]
+    vocabulary = Vocabulary(tokenizer, "test")
+    result = inspector.audit(file, vocabulary, 64, **options)
+    return [audit_example(result, file, vocabulary, index)[1].labels for index in range(len(rows))]
 
 
 @pytest.mark.parametrize(

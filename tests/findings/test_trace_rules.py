@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 import inspector
 from inspector import diagnose
+from inspector.trace.capabilities import Capabilities
 from inspector.trace.patterns import near_misses, repeating_tail
+from inspector.trace.result import Status
 from tests.helpers import BASE, EOS, FLAN, GPT2, INSTRUCT, OTHER, TURN_END, scripted
 
 
@@ -206,3 +208,42 @@ def test_indentation_and_a_lone_document_marker_are_fine(load):
 
 def test_a_trace_without_steps_has_no_findings(hello):
     assert diagnose(replace(hello, steps=())) == []
+
+
+def test_ignored_codes_are_left_out():
+    trace = scripted(["a", OTHER, "b"], "Q", max_tokens=3)
+    assert [finding.code for finding in diagnose(trace, ignore=["cut_off"])] == ["special_token_leak"]
+    assert diagnose(trace, ignore="cut_off") == diagnose(trace, ignore=["cut_off"])
+
+
+def test_a_failed_run_says_why():
+    [finding] = diagnose(replace(scripted(["a", "b", "c"]), status=Status.FAILED, problem="The server answered 500."))
+    assert (finding.code, finding.severity, finding.evidence) == ("run_failed", "error", "The server answered 500.")
+
+
+@pytest.mark.parametrize("status", [Status.CANCELLED, Status.UNKNOWN])
+def test_a_run_is_unfinished_only_if_it_has_no_ending(status):
+    assert faults(replace(scripted(["a", "b"]), status=status)) == ["run_unfinished"]
+    assert faults(replace(scripted([]), status=status)) == ["run_unfinished"]
+    assert faults(replace(scripted(["a", EOS]), status=status)) == []
+
+
+@pytest.mark.parametrize(
+    ("trace", "code", "needs"),
+    [
+        (scripted(["a", "b"], max_tokens=2), "cut_off", {"continues", "reloads"}),
+        (scripted(["a", "b", EOS], max_tokens=2), "cut_off", set()),
+        (scripted([EOS]), "empty_answer", {"sampling", "reloads"}),
+        (scripted(["la"] * 30, max_tokens=30), "repetition_loop", {"sampling", "reloads"}),
+        (scripted(["a", EOS], "Q "), "trailing_space", {"reloads"}),
+        (scripted(["END"], stop=["END"]), "stop_emptied_answer", {"reloads"}),
+        (scripted(["END", "a", EOS], stop=["END"]), "stop_emptied_answer", set()),
+    ],
+)
+def test_a_fix_is_offered_only_if_the_back_end_can_carry_it_out(trace, code, needs):
+    def fix_without(name, value):
+        model = replace(trace.model, capabilities=Capabilities(**{name: value}))
+        return found(replace(trace, model=model))[code].fix
+
+    lacks = {"continues": False, "reloads": False, "sampling": ("temperature",)}
+    assert {name for name, value in lacks.items() if fix_without(name, value) is None} == needs

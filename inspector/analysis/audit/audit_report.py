@@ -1,43 +1,43 @@
 """What an audit found, and what that means for learning to stop."""
 
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass, field
-from itertools import accumulate, islice
+from dataclasses import asdict, dataclass
+from itertools import accumulate
 from typing import Any, get_args
 
-from inspector.analysis.audit.labelling import Example, Labeller, Status
-from inspector.analysis.audit.labelling_pipeline import labelled
+from inspector.analysis.audit.audit_request import AuditRequest
+from inspector.analysis.audit.labelled_example import Example, RowStatus
 from inspector.analysis.audit.row_formats import Shape
 from inspector.analysis.audit.trainer_presets import Recipe
 from inspector.common.errors import InspectorError
-from inspector.common.wording import count, listed, percent, quote
-from inspector.findings.finding import Finding, Severity, by_severity
-from inspector.storage.dataset_files import DataFile
-from inspector.tokenizing.vocabulary import Vocabulary
+from inspector.common.wording import count, inert, listed, percent
+from inspector.findings.dataset import row_rules
+from inspector.findings.finding import Finding, by_severity
+from inspector.findings.registry import without
+from inspector.trace.result import Result, Status
 
 _LISTED_ROWS = 1_000
-_TOLERATED_TRUNCATION = 0.05
-_CODES = {kind: f"eos_{kind}" for kind in ("missing", "masked", "truncated", "doubled")}
-_CODES |= {"foreign": "foreign_stop_spelling", "bad": "bad_rows"}
 
 
-@dataclass
-class Audit:
-    file: DataFile
-    vocabulary: Vocabulary
+@dataclass(frozen=True, kw_only=True)
+class Audit(Result):
+    request: AuditRequest
     recipe: Recipe
+    """Kept beside the request, because what a preset means follows its trainer's releases."""
     shape: Shape
-    tallies: Counter[str] = field(default_factory=Counter)
+    tallies: Counter[str]
     """Rows by status, and those that are `doubled`, `foreign` or `bad`."""
-    places: dict[str, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
+    places: dict[str, list[tuple[int, str]]]
     """The index and line of the first thousand rows of each of those kinds."""
-    bad_rows: dict[str, str] = field(default_factory=dict)
-    lengths: Counter[int] = field(default_factory=Counter)
-    foreign: set[str] = field(default_factory=set)
+    bad_rows: dict[str, str]
+    lengths: Counter[int]
+    """Rows by the maximum length that they need."""
+    foreign: set[str]
+    """Other models' stop tokens that occur as plain text."""
 
     @property
     def counts(self) -> dict[str, int]:
-        return {status: self.tallies[status] for status in get_args(Status)}
+        return {status: self.tallies[status] for status in get_args(RowStatus)}
 
     @property
     def rows(self) -> int:
@@ -51,61 +51,38 @@ class Audit:
 
     @property
     def summary(self) -> str:
-        ok, faults = self.counts["ok"], [f"{it} in {n:,}" for it, n in self.counts.items() if n and it != "ok"]
-        sentence = (
+        ok, sentences = self.counts["ok"], []
+        if self.status is not Status.WHOLE:
+            rows_read = count(self.rows + self.tallies["bad"], "row")
+            sentences.append(f"This audit covers only the first {rows_read}, because it was cancelled.")
+        sentences.append(
             f"The stop token reaches the loss in {ok:,} of {count(self.rows, 'example')} ({percent(ok / self.rows)})."
         )
-        return sentence + f" It is {listed(faults)}." * bool(faults)
+        faults = [
+            f"{status} in {rows:,}"
+            for status, rows in self.counts.items()
+            if rows and status != "ok" and row_rules.RULE_OF_KIND[status].code not in self.request.ignore
+        ]
+        if faults:
+            sentences.append(f"It is {listed(faults)}.")
+        return " ".join(sentences)
 
     @property
     def findings(self) -> list[Finding]:
-        is_often_cut = self.tallies["truncated"] > _TOLERATED_TRUNCATION * self.rows
-        unmask = "Give padding a token of its own, or mask it by position."
-        if not self.recipe.mask_pad_id:
-            unmask = "Put the turn end inside the template's {% generation %} block."
-        kinds: dict[str, tuple[Severity, str, str]] = {
-            "missing": (
-                "error",
-                "no stop token at the end",
-                "Append EOS to each text, or end the template's last turn.",
-            ),
-            "masked": ("error", "the stop token masked out of the loss", unmask),
-            "truncated": (
-                "error" if is_often_cut else "warning",
-                f"the end cut off at {self.recipe.max_length:,} tokens",
-                f"A maximum length of {self.length_for_99:,} keeps 99%; drop or split longer rows. "
-                "Do not add EOS to a cut answer: that teaches stopping in mid-sentence.",
-            ),
-            "doubled": ("warning", "the stop token twice", "Let either the data or the trainer add it, not both."),
-            "foreign": (
-                "warning",
-                f"{listed(map(quote, sorted(self.foreign)), 'or')} typed as plain text",
-                "Remove it. It is no token of this tokenizer, so the model learns to print it and go on.",
-            ),
-            "bad": ("warning", "a fault that kept it out of the audit", "Repair or remove those rows."),
-        }
-        return by_severity(
-            [
-                Finding(
-                    _CODES[kind],
-                    severity,
-                    f"{count(rows, 'row')} {'has' if rows == 1 else 'have'} {what}.",
-                    self._where(kind),
-                    remedy,
-                )
-                for kind, (severity, what, remedy) in kinds.items()
-                if (rows := self.tallies[kind])
-            ]
+        found = row_rules.findings(
+            self.tallies,
+            self.places,
+            rows=self.rows,
+            max_length=self.recipe.max_length,
+            length_for_99=self.length_for_99,
+            masks_pad_id=self.recipe.mask_pad_id,
+            foreign_spellings=self.foreign,
         )
+        return by_severity(without(found, self.request.ignore))
 
-    def example(self, index: int) -> tuple[str, Example]:
-        """The line and labels of a row, counting from 0. It is read again, since an audit keeps no rows."""
-        records = islice(self.file.records(self.shape.columns.values()), index, index + 1)
-        for record, outcome in labelled(records, self.shape, Labeller(self.vocabulary, self.recipe)):
-            if isinstance(outcome, InspectorError):
-                raise InspectorError(f"{record.place.capitalize()}: {outcome}")
-            return record.place, outcome
-        raise InspectorError(f"{self.file.name} has no example {index + 1:,}.")
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
 
     def document(self) -> dict[str, Any]:
         return {
@@ -120,23 +97,45 @@ class Audit:
             "bad_rows": [{"place": place, "problem": problem} for place, problem in self.bad_rows.items()],
         }
 
+
+class RowCounter:
+    """The running totals of an audit. It keeps no rows, so its size does not follow the file's."""
+
+    def __init__(self) -> None:
+        self._tallies: Counter[str] = Counter()
+        self._places: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        self._bad_rows: dict[str, str] = {}
+        self._lengths: Counter[int] = Counter()
+        self._foreign: set[str] = set()
+
     def add(self, index: int, place: str, outcome: Example | InspectorError) -> None:
         if isinstance(outcome, InspectorError):
             kinds = ["bad"]
-            if len(self.bad_rows) < _LISTED_ROWS:
-                self.bad_rows[place] = str(outcome)
+            if len(self._bad_rows) < _LISTED_ROWS:
+                self._bad_rows[place] = inert(str(outcome))  # it may quote bytes that JSON cannot hold
         else:
             kinds = [outcome.status]
-            self.lengths[outcome.needed_length] += 1
+            self._lengths[outcome.needed_length] += 1
             if outcome.doubled:
                 kinds.append("doubled")
             if outcome.foreign:
                 kinds.append("foreign")
-                self.foreign.add(outcome.foreign)
+                self._foreign.add(outcome.foreign)
         for kind in kinds:
-            self.tallies[kind] += 1
-            if self.tallies[kind] <= _LISTED_ROWS:
-                self.places[kind].append((index, place))
+            # The place comes first, so that Ctrl+C cannot leave a counted kind without one.
+            if self._tallies[kind] < _LISTED_ROWS:
+                self._places[kind].append((index, place))
+            self._tallies[kind] += 1
 
-    def _where(self, kind: str) -> str:
-        return f"See {', '.join(place for _, place in self.places[kind][:5])}{' and more' * (self.tallies[kind] > 5)}."
+    def audit(self, request: AuditRequest, shape: Shape, status: Status) -> Audit:
+        return Audit(
+            status=status,
+            request=request,
+            recipe=request.recipe,
+            shape=shape,
+            tallies=self._tallies,
+            places=dict(self._places),
+            bad_rows=self._bad_rows,
+            lengths=self._lengths,
+            foreign=self._foreign,
+        )

@@ -1,16 +1,16 @@
-"""What a trainer makes of a row: its tokens, its labels, and the fate of the token that should end it."""
+"""Rendering, encoding and masking rows as a trainer does."""
 
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from itertools import chain
-from typing import Any, Literal
+from typing import Any
 
 from transformers.utils.chat_template_utils import render_jinja_template
 
+from inspector.analysis.audit.labelled_example import Example
 from inspector.analysis.audit.row_formats import Row
 from inspector.analysis.audit.trainer_presets import Recipe
 from inspector.common.errors import InspectorError, check_text, gist
@@ -21,40 +21,7 @@ from inspector.trace.settings import LONGEST_PROMPT
 from inspector.trace.stream import shared_length
 from inspector.trace.trace import Message
 
-Status = Literal["ok", "missing", "truncated", "masked"]
-IGNORED = -100
 _Encoded = list[list[int]]
-
-
-@dataclass(slots=True)
-class Example:
-    ids: list[int]
-    """Before truncation."""
-    status: Status
-    needed_length: int
-    """The smallest maximum length that keeps its stop token, or would if it had one."""
-    doubled: bool
-    foreign: str | None
-    """Another model's stop token, typed as text."""
-    learned_from: int
-    assistant_mask: Sequence[int] | None
-    pad_id: int | None
-    kept_start: int
-    kept_end: int
-    """How many tokens truncation keeps at each end."""
-
-    def is_learned(self, position: int) -> bool:
-        in_reply = self.assistant_mask is None or self.assistant_mask[position]
-        return position >= self.learned_from and bool(in_reply) and self.ids[position] != self.pad_id
-
-    @property
-    def kept(self) -> list[int]:
-        """The positions that survive truncation."""
-        return [*range(self.kept_start), *range(len(self.ids) - self.kept_end, len(self.ids))]
-
-    @property
-    def labels(self) -> list[int]:
-        return [self.ids[position] if self.is_learned(position) else IGNORED for position in self.kept]
 
 
 class Labeller:
@@ -66,10 +33,11 @@ class Labeller:
         self._chat_stops = set(turn_end_ids(vocabulary)) or self._text_stops
         pad_id = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
         self._pad_id = pad_id if recipe.mask_pad_id else None
-        bare, dressed = vocabulary.encode("a"), vocabulary.encode("a", add_special_tokens=True)
-        self._closing = len(dressed) - dressed.index(bare[0]) - len(bare) if recipe.bare_tokenizer and bare else 0
+        plain, full = vocabulary.encode("a"), vocabulary.encode("a", add_special_tokens=True)
+        # How many special tokens the tokenizer appends. Its own truncation keeps them.
+        self._suffix_length = len(full) - full.index(plain[0]) - len(plain) if recipe.bare_tokenizer and plain else 0
         self._id_of = cache(vocabulary.id_of)
-        self._marks_replies = bool(re.search(r"\{%-?\s*generation\s*-?%\}", str(tokenizer.chat_template)))
+        self._has_generation_tags = bool(re.search(r"\{%-?\s*generation\s*-?%\}", str(tokenizer.chat_template)))
 
     def start(self, rows: list[Row], encoder: Executor) -> Iterator[Example | InspectorError]:
         """Render the rows now, and have them encoded in the background until their examples are asked for."""
@@ -80,6 +48,7 @@ class Labeller:
         except InspectorError as error:
             if len(rows) == 1:
                 return iter([error])
+            # Bisect, to find the rows at fault and keep the rest.
             return chain(self.start(rows[: len(rows) // 2], encoder), self.start(rows[len(rows) // 2 :], encoder))
         encoding = encoder.submit(lambda: (self._encode(rows, texts), self._encode(prompted, prompts)))
         return self._examples(rows, texts, encoding)
@@ -117,29 +86,31 @@ class Labeller:
         return str(self._template(row.prompt, row.template_args | {"add_generation_prompt": True}))
 
     def _template(self, chat: list[Message], options: dict[str, Any]) -> Any:
-        with _refusals():
+        with _template_errors():
             return self._tokenizer.apply_chat_template(chat, **{"tokenize": False} | options)
 
     def _template_many(self, chats: list[list[Message]]) -> Any:
-        """What `apply_chat_template` calls once it has copied the messages into plain data, as these already are."""
-        with _refusals():
+        """Faster than `apply_chat_template`, which first copies messages that are already plain data."""
+        with _template_errors():
             template, tokens = self._tokenizer.get_chat_template(), self._tokenizer.special_tokens_map
             return render_jinja_template(chats, chat_template=template, **tokens)[0]
 
     def _encode(self, rows: list[Row], texts: list[str]) -> _Encoded:
         """A chat has its special tokens already, and TRL adds none to text that starts with BOS."""
         skips_bos = self._bos and not self._recipe.bare_tokenizer
-        dressed = [
+        adds_specials = [
             type(row.whole) is str and not (skips_bos and text.startswith(self._bos))
             for row, text in zip(rows, texts, strict=True)
         ]
         batches = {
             flag: iter(
-                self._vocabulary.encode_many([it for it, own in zip(texts, dressed, strict=True) if own == flag], flag)
+                self._vocabulary.encode_many(
+                    [it for it, own in zip(texts, adds_specials, strict=True) if own == flag], flag
+                )
             )
-            for flag in set(dressed)
+            for flag in set(adds_specials)
         }
-        return [next(batches[flag]) for flag in dressed]
+        return [next(batches[flag]) for flag in adds_specials]
 
     def _example(self, row: Row, text: str, ids: list[int], learned_from: int) -> Example:
         limit, reply_end = self._recipe.max_length, len(ids)
@@ -148,7 +119,7 @@ class Labeller:
             last = max(n for n, message in enumerate(chat) if message["role"] == "assistant")
             reply_end = self._length_of(chat[: last + 1], row, ids)
         stops = self._closing_stops(ids, reply_end, self._chat_stops if chat else self._text_stops)
-        closing = 0 if chat or len(ids) <= limit else self._closing
+        suffix_length = 0 if chat or len(ids) <= limit else self._suffix_length
         example = Example(
             ids=ids,
             status="ok",
@@ -158,8 +129,8 @@ class Labeller:
             learned_from=learned_from,
             assistant_mask=self._assistant_mask(chat, row, ids) if chat and self._recipe.assistant_only else None,
             pad_id=self._pad_id,
-            kept_start=min(len(ids), limit) - closing,
-            kept_end=closing,
+            kept_start=min(len(ids), limit) - suffix_length,
+            kept_end=suffix_length,
         )
         if example.needed_length > limit:
             example.status = "truncated"
@@ -176,7 +147,7 @@ class Labeller:
             token = self._vocabulary.token(ids[position])
             if token.token_id in stop_ids:
                 positions.append(position)
-            elif positions if token.special else token.bytes.strip():  # the turn's header, or its text
+            elif positions if token.special else token.bytes.strip():  # reached the turn's header or its text
                 break
         return positions[::-1]
 
@@ -187,10 +158,10 @@ class Labeller:
         return None
 
     def _assistant_mask(self, chat: list[Message], row: Row, ids: list[int]) -> Sequence[int]:
-        if self._marks_replies:
+        if self._has_generation_tags:
             options = {"tokenize": True, "return_dict": True, "return_assistant_tokens_mask": True}
             return list(self._template(chat, row.template_args | options)["assistant_masks"])
-        # Unmarked, a reply runs from the end of its generation prompt to the end of its turn.
+        # Without {% generation %} tags, a reply runs from the end of its generation prompt to the end of its turn.
         mask = [0] * len(ids)
         for number in (n for n, message in enumerate(chat) if n and message["role"] == "assistant"):
             start = self._length_of(chat[:number], row, ids, add_generation_prompt=True)
@@ -203,7 +174,7 @@ class Labeller:
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def _template_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # a template can raise anything

@@ -1,6 +1,7 @@
 """The shapes that fine-tuning rows come in, each turned into a prompt and a completion."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from inspector.common.errors import InspectorError, check_text
@@ -30,7 +31,8 @@ class Row(NamedTuple):
     template_args: dict[str, Any]
 
 
-class Shape(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Shape:
     name: str
     columns: dict[str, str]
 

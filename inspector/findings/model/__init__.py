@@ -1,1 +1,1 @@
-"""Faults in how a model's files set up its stopping, found without its weights."""
+"""Faults in how a model's files and weights set up its stopping."""

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from inspector.common.wording import count, percent, quote, whole
+from inspector.findings import rules
 from inspector.findings.finding import Finding, Fix
 from inspector.trace.patterns import STOPPED, Loop, find_loop, open_reasoning, unheeded_end, without_limit
 from inspector.trace.settings import MOST_TOKENS
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
 
-_RUN_ON = 512
-_PENALTY = 1.3
+_RUN_ON_TOKENS = 512
+_LOOP_PENALTY = 1.3
 
 
 def findings(trace: Trace) -> Iterator[Finding]:
@@ -23,9 +24,8 @@ def findings(trace: Trace) -> Iterator[Finding]:
         yield _cut_off(trace)
     elif ending.reason is Reason.CONTEXT_LIMIT:
         inside = f", inside an open {tag} block" if (tag := open_reasoning(trace)) else ""
-        yield Finding(
-            "context_full",
-            "warning",
+        yield Finding.of(
+            rules.CONTEXT_FULL,
             f"The context ran out before the model had finished{inside}.",
             f"It holds {whole(trace.model.context_size)} tokens, which left room for {whole(trace.room)} of output.",
             "Shorten the prompt, or use a model with a longer context. A higher max_tokens will not help.",
@@ -35,11 +35,10 @@ def findings(trace: Trace) -> Iterator[Finding]:
 
 def _looping(trace: Trace, loop: Loop) -> Finding:
     unit = "".join(step.text for step in trace.steps[loop.start : loop.start + loop.period])
-    penalty = round(max(_PENALTY, trace.sampling.repetition_penalty + 0.2), 2)
+    penalty = round(max(_LOOP_PENALTY, trace.sampling.repetition_penalty + 0.2), 2)
     when = "is" if loop.start < trace.ending.tokens else "would go on to get"
-    return Finding(
-        "repetition_loop",
-        "warning",
+    return Finding.of(
+        rules.REPETITION_LOOP,
         f"The model {when} stuck in a loop, so more tokens are unlikely to help.",
         f"From step {loop.start} it repeats {quote(unit)} every {count(loop.period, 'token')}, "
         f"{loop.length // loop.period} times so far.",
@@ -62,16 +61,17 @@ def _cut_off(trace: Trace) -> Finding:
         remedy = "Shorten the prompt, or end the output with a stop sequence."
     else:
         evidence = f"EOS at the last step: {last.eos_place}, probability {percent(last.eos_probability)}."
-        evidence += f" It had not stopped {count(further, 'token')} later either." * bool(further)
+        if further:
+            evidence += f" It had not stopped {count(further, 'token')} later either."
         remedy = "Let it run on to see how many tokens it needs. A base model may never stop without a stop sequence."
-        more = min(max(_RUN_ON, further), MOST_TOKENS - natural.tokens)
-        if trace.model.server:
+        more = min(max(_RUN_ON_TOKENS, further), MOST_TOKENS - natural.tokens)
+        if not trace.model.capabilities.continues:
             remedy = "Run it again with a higher max_tokens to see how many it needs."
         elif more:
             fix = Fix(f"Continue for up to {more} more", run_on=more)
     if tag := open_reasoning(trace):
         title = f"max_tokens was spent inside an open {tag} block, before the answer began."
-        return Finding(
-            "budget_spent_reasoning", "warning", title, evidence, f"{remedy} Or turn thinking off.", used - 1, fix
+        return Finding.of(
+            rules.BUDGET_SPENT_REASONING, title, evidence, f"{remedy} Or turn thinking off.", used - 1, fix
         )
-    return Finding("cut_off", "warning", "max_tokens cut the answer short.", evidence, remedy, used - 1, fix)
+    return Finding.of(rules.CUT_OFF, "max_tokens cut the answer short.", evidence, remedy, used - 1, fix)

@@ -1,8 +1,9 @@
-"""What a server kept to itself."""
+"""Steps or scores that a server did not send."""
 
 from collections.abc import Iterator
 
 from inspector.common.wording import count
+from inspector.findings import rules
 from inspector.findings.finding import Finding
 from inspector.trace.patterns import delivered
 from inspector.trace.trace import Trace
@@ -13,17 +14,16 @@ def findings(trace: Trace) -> Iterator[Finding]:
     if not (inferred := [index for index, step in enumerate(steps) if step.inferred]):
         return
     if len(inferred) == len(steps) and trace.ending.text:
-        yield Finding(
-            "scores_missing",
-            "warning" if trace.alternatives else "note",
+        yield Finding.of(
+            rules.SCORES_MISSING,
             "The server sent text with no scores, so EOS's rank is unknown and counts are approximate.",
             "Each step is a piece of its stream, which may hold several tokens.",
             "Use a server and model that return logprobs. Stop sequences still replay exactly.",
+            severity="warning" if trace.alternatives else "note",
         )
     else:
-        yield Finding(
-            "steps_inferred",
-            "note",
+        yield Finding.of(
+            rules.STEPS_INFERRED,
             f"The server left out {count(len(inferred), 'step')}, so counts are approximate.",
             f"The first is step {inferred[0]}. Some servers skip the stop token, or a token that splits a character.",
             "Trace the model locally for every token and score.",

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from math import inf
 
 from inspector.common.wording import count, percent
+from inspector.findings import rules
 from inspector.findings.finding import Finding, Fix
 from inspector.trace.patterns import near_misses
 from inspector.trace.settings import Sampling
@@ -24,7 +25,7 @@ _WHY = {
 def findings(trace: Trace) -> Iterator[Finding]:
     held: dict[str, list[int]] = {}
     for index in near_misses(trace):
-        if setting := _culprit(trace, trace.steps[index]):
+        if setting := _setting_that_held_eos(trace, trace.steps[index]):
             held.setdefault(setting, []).append(index)
     for setting, indexes in held.items():
         index = min(indexes, key=lambda n: trace.steps[n].eos_rank or 0)
@@ -32,21 +33,21 @@ def findings(trace: Trace) -> Iterator[Finding]:
         # Trimming a runner-up is what top-k and top-p are for, and harmless if the model stopped later.
         harmless = step.eos_rank != 1 and trace.ending.reason is Reason.STOP_TOKEN
         name = f"{setting} {getattr(trace.sampling, setting):g}" if adjustable else setting
-        yield Finding(
-            "eos_held_back",
-            "note" if harmless else "warning",
+        yield Finding.of(
+            rules.EOS_HELD_BACK,
             f"EOS was {'the top choice' if step.eos_rank == 1 else 'close'} at step {index}, and {name} held it back.",
             f"It had rank {step.eos_rank} and probability {percent(step.eos_probability)}, and "
             f"{percent(step.eos_sampled)} after the sampler. This happened on {count(len(indexes), 'step')}.",
             f"{_WHY.get(setting, 'It keeps only the likeliest tokens.')} Loosen it or turn it off.",
             index,
             Fix(f"Run with {setting} {_OFF[setting]:g}", {setting: _OFF[setting]}) if adjustable else None,
+            severity="note" if harmless else "warning",
         )
 
 
-def _culprit(trace: Trace, step: Step) -> str | None:
+def _setting_that_held_eos(trace: Trace, step: Step) -> str | None:
     scores = [step.stops[token_id] for token_id in trace.stop_ids if token_id in step.stops]
-    # Greedy decoding passes over a runner-up whatever the settings, and a branch is the user's own doing.
+    # Greedy decoding passes over a runner-up whatever the settings, and a forced or banned token was the user's choice.
     if not scores or step.forced or step.eos_banned or (trace.sampling.greedy and step.eos_rank != 1):
         return None
     best = min(scores, key=lambda score: score.rank or inf)

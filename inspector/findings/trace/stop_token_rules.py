@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from inspector.common.wording import count, listed, percent, quote
+from inspector.findings import rules
 from inspector.findings.finding import Finding, Fix
 from inspector.trace.lookalikes import spelled_as_text
 from inspector.trace.patterns import delivered, end_token_ids, open_reasoning, unheeded_end
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
 
-_UNTRAINED_PROBABILITY = 0.01
 _TURN_HEADERS = ("user\n", "assistant\n")
 
 
@@ -26,9 +26,8 @@ def findings(trace: Trace) -> Iterator[Finding]:
 
 def _ran_on(trace: Trace, index: int) -> Finding:
     step, in_force = trace.steps[index], listed(trace.token(token_id).label for token_id in trace.stop_ids)
-    return Finding(
-        "turn_end_not_stop",
-        "error",
+    return Finding.of(
+        rules.TURN_END_NOT_STOP,
         f"The model ended its turn with {step.label}, which is not a stop token, and ran on.",
         f"It came at step {index} with probability {percent(step.probability)}, and "
         f"{count(trace.ending.tokens - index - 1, 'more token')} followed. Stop tokens in force: {in_force}.",
@@ -48,13 +47,11 @@ def _too_early(trace: Trace) -> Iterator[Finding]:
         remedy = "The prompt may read as already complete. Rephrase it, or hold EOS back with min_tokens."
         floor = ending.tokens + 1
         fix = Fix(f"Run with min_tokens {floor}", {"min_tokens": floor})
-        yield Finding(
-            "empty_answer", "warning", "The model stopped before it said anything.", evidence, remedy, index, fix
-        )
+        yield Finding.of(rules.EMPTY_ANSWER, "The model stopped before it said anything.", evidence, remedy, index, fix)
     elif tag := open_reasoning(trace):
         title = f"A stop token ended the output inside an open {tag} block, before the answer."
         remedy = "Keep only the tokens that end a whole turn as stop tokens."
-        yield Finding("stop_inside_reasoning", "warning", title, evidence, remedy, index)
+        yield Finding.of(rules.STOP_INSIDE_REASONING, title, evidence, remedy, index)
 
 
 def _untrained(trace: Trace) -> Iterator[Finding]:
@@ -62,15 +59,14 @@ def _untrained(trace: Trace) -> Iterator[Finding]:
     steps, turn_ends = delivered(trace), trace.model.stop_ids("template")
     scores = [step.score_of(token_id) for step in steps for token_id in turn_ends]
     chances = [score.probability for score in scores if score.probability is not None]
-    if not trace.prompt.messages or not chances or len(chances) < len(scores) or max(chances) >= _UNTRAINED_PROBABILITY:
+    if not trace.prompt.messages or not chances or len(chances) < len(scores) or max(chances) >= rules.UNTRAINED_BELOW:
         return
     ends, prompt = end_token_ids(trace), trace.prompt.text
     left = [f"ended the text with {step.label}" for step in steps if step.token_id in ends and not step.forced]
     left += [f"began another turn with {quote(it)}" for it in _TURN_HEADERS if it in trace.ending.text and it in prompt]
     if left:
-        yield Finding(
-            "turn_end_untrained",
-            "warning",
+        yield Finding.of(
+            rules.TURN_END_UNTRAINED,
             f"The model does not seem to have learned {trace.token(turn_ends[0]).label}, its template's turn end.",
             f"It {left[0]}, and never gave the turn end more than {percent(max(chances))}.",
             "Use the instruct weights, or check that this token reached the loss in fine-tuning.",
@@ -80,9 +76,8 @@ def _untrained(trace: Trace) -> Iterator[Finding]:
 def _spelled_out(trace: Trace) -> Iterator[Finding]:
     found = spelled_as_text(delivered(trace))
     if found and found.text in trace.ending.text:
-        yield Finding(
-            "stop_spelled_as_text",
-            "warning",
+        yield Finding.of(
+            rules.STOP_SPELLED_AS_TEXT,
             f"The model wrote {quote(found.text)} as plain text, which stops nothing.",
             f"It took {count(found.pieces, 'ordinary token')} from step {found.start}. "
             "It is another model's stop token, a look-alike, or split by this tokenizer.",
@@ -94,18 +89,18 @@ def _spelled_out(trace: Trace) -> Iterator[Finding]:
 
 def _leaked(trace: Trace, unheeded: int | None) -> Iterator[Finding]:
     ends = {*end_token_ids(trace), *trace.stop_ids}
-    first = int(trace.model.encoder_decoder)  # these open with BOS or a language tag
+    first = int(trace.model.encoder_decoder)  # an encoder-decoder's output opens with BOS or a language tag
     returned = len(trace.text_with_special_tokens)
     leaks = [(n, step) for n, step in enumerate(delivered(trace)) if step.special and step.token_id not in ends]
     leaks = [(n, step) for n, step in leaks if n >= first and step.offset < returned]
     if leaks:
         # Tool calls and reasoning channels use special tokens by design, and such a run still ends well.
         by_design = trace.ending.reason is Reason.STOP_TOKEN and unheeded is None
-        yield Finding(
-            "special_token_leak",
-            "note" if by_design else "warning",
+        yield Finding.of(
+            rules.SPECIAL_TOKEN_LEAK,
             f"Special tokens appear inside the output: {listed(list(dict.fromkeys(it.label for _, it in leaks))[:4])}.",
             f"The first is at step {leaks[0][0]}. They are left out here, but a decoder that keeps them shows them.",
             "Decode with skip_special_tokens=True. If one of them opens a new turn, make it a stop token.",
             leaks[0][0],
+            severity="note" if by_design else "warning",
         )

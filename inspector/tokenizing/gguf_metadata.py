@@ -1,4 +1,4 @@
-"""The stop set-up in a GGUF file's metadata. Its tensors are never read."""
+"""The stop configuration in a GGUF file's metadata. Its tensors are never read."""
 
 from pathlib import Path
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import gguf
 
 from inspector.common.errors import InspectorError, gist
-from inspector.findings.model.stop_config import Setup
+from inspector.tokenizing.stop_config import StopConfig
 
 _KEYS = gguf.Keys.Tokenizer
 
 
-def read_gguf(path: Path) -> Setup:
+def read_gguf(path: Path) -> StopConfig:
     """Its eos, eot and eom ids take the place of the generation config's."""
     try:
         fields = gguf.GGUFReader(path).fields
@@ -25,14 +25,14 @@ def read_gguf(path: Path) -> Setup:
         raise InspectorError(f"{path} holds no tokenizer. If the model is split, check its first file.")
     role_ids = {"bos": value(_KEYS.BOS_ID), "eos": value(_KEYS.EOS_ID), "pad": value(_KEYS.PAD_ID)}
     types = zip(tokens, value(_KEYS.TOKEN_TYPE) or (), strict=False)
-    return Setup(
+    return StopConfig(
         str(path),
-        config={"vocab_size": len(tokens)},
-        generation={"eos_token_id": [value(key) for key in (_KEYS.EOS_ID, _KEYS.EOT_ID, _KEYS.EOM_ID)]},
+        model_config={"vocab_size": len(tokens)},
+        generation_config={"eos_token_id": [value(key) for key in (_KEYS.EOS_ID, _KEYS.EOT_ID, _KEYS.EOM_ID)]},
         template=value(_KEYS.CHAT_TEMPLATE),
-        ids={spelling: token_id for token_id, spelling in enumerate(tokens)},
-        specials={spelling for spelling, kind in types if kind == gguf.TokenType.CONTROL},
-        roles={role: tokens[n] for role, n in role_ids.items() if n is not None and 0 <= n < len(tokens)},
+        token_ids={spelling: token_id for token_id, spelling in enumerate(tokens)},
+        special_tokens={spelling for spelling, kind in types if kind == gguf.TokenType.CONTROL},
+        special_tokens_map={role: tokens[n] for role, n in role_ids.items() if n is not None and 0 <= n < len(tokens)},
         adds_bos=bool(value(_KEYS.ADD_BOS)),
         adds_eos=bool(value(_KEYS.ADD_EOS)),
         is_gguf=True,

@@ -1,0 +1,1 @@
+"""Faults in fine-tuning data that keep a model from learning to stop."""

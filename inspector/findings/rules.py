@@ -1,0 +1,411 @@
+"""Every rule, declared once. Listing, ignoring and docs/findings.md all come from here.
+
+Stored results name their findings by code, so a code is never renamed or removed.
+"""
+
+from inspector.findings.rule import Rule
+
+# Thresholds that both a rule's description and its code use.
+UNTRAINED_BELOW = 0.01
+LEARNED_FROM = 0.02
+TOLERATED_TRUNCATION = 0.05
+SHORT_LIMIT, STRONG_PENALTY, HIGH_TEMPERATURE = 256, 1.2, 1.5
+
+
+# Both traces and model checks
+
+TURN_END_NOT_STOP = Rule(
+    code="turn_end_not_stop",
+    severity="error",
+    detects={
+        "trace": "The model produced a token that ends a turn or text, and it is not a stop token.",
+        "model": "The template's turn end is not a stop token.",
+    },
+    why="The model runs on past its answer, often into turns that it invents.",
+    remedy="Add the token to `eos_token_id` in generation_config.json, or to the request's stop tokens.",
+)
+TURN_END_UNTRAINED = Rule(
+    code="turn_end_untrained",
+    severity="warning",
+    other_severities={"error": "a model check finds it"},
+    detects={
+        "trace": f"In a chat, the model left its turn and never gave the template's turn end {UNTRAINED_BELOW:.0%}.",
+        "model": f"With `--weights`: the turn end has under {LEARNED_FROM:.0%} after each of four finished replies.",
+    },
+    why="No setting makes a model stop on a token that it does not produce.",
+    remedy="Use the instruct weights, or fine-tune with this token in the loss.",
+)
+BOS_TWICE = Rule(
+    code="bos_twice",
+    severity="warning",
+    detects={
+        "trace": "The prompt starts with BOS twice.",
+        "model": "The template writes BOS, and the tokenizer or the template adds another.",
+    },
+    why="The model never saw two in training, and its answers can get worse.",
+    remedy="Leave BOS out of the text, or encode with `add_special_tokens=False`.",
+)
+
+# Traces: whether the run is whole
+
+RUN_FAILED = Rule(
+    code="run_failed",
+    severity="error",
+    detects={"trace": "The model or its server failed during the run."},
+    why="The output is only what came before the failure.",
+    remedy="Remove the cause of the failure and run it again.",
+)
+RUN_UNFINISHED = Rule(
+    code="run_unfinished",
+    severity="warning",
+    detects={"trace": "The run was cancelled, or its file does not say that it finished, and it has no ending."},
+    why="The recorded steps do not show how the output would have ended.",
+    remedy="Run it again, and let it finish.",
+)
+
+# Traces: stop tokens
+
+STOP_SPELLED_AS_TEXT = Rule(
+    code="stop_spelled_as_text",
+    severity="warning",
+    detects={"trace": "The output holds a stop token's spelling, or a look-alike, in ordinary tokens."},
+    why="Ordinary tokens stop nothing, so the marker reaches the caller and the output goes on.",
+    remedy="End training examples with the tokenizer's own EOS. Until then, use the text as a stop sequence.",
+)
+SPECIAL_TOKEN_LEAK = Rule(
+    code="special_token_leak",
+    severity="warning",
+    other_severities={"note": "the run ended well"},
+    detects={"trace": "Special tokens that end no turn occur in the output."},
+    why="A decoder that keeps special tokens shows them to the reader.",
+    remedy="Decode with `skip_special_tokens=True`. If one opens a new turn, make it a stop token.",
+)
+EMPTY_ANSWER = Rule(
+    code="empty_answer",
+    severity="warning",
+    detects={"trace": "A stop token came before any text."},
+    why="The caller gets an empty string, reported as a normal stop.",
+    remedy="Rephrase the prompt, or hold EOS back with `min_tokens`.",
+)
+STOP_INSIDE_REASONING = Rule(
+    code="stop_inside_reasoning",
+    severity="warning",
+    detects={
+        "trace": "A stop token or stop sequence came inside an open `<think>`, `<thinking>`, `[THINK]` or analysis "
+        "channel."
+    },
+    why="The output ends before the answer begins.",
+    remedy="Stop only on what ends a whole turn, or turn thinking off.",
+)
+
+# Traces: stop sequences
+
+STOP_EMPTIED_ANSWER = Rule(
+    code="stop_emptied_answer",
+    severity="warning",
+    detects={"trace": "A stop sequence came before any text."},
+    why="The caller gets an empty string, although the model had more to say.",
+    remedy="Use a longer stop sequence, or end the prompt with what the model starts with.",
+)
+STOP_NEARLY_MATCHED = Rule(
+    code="stop_nearly_matched",
+    severity="warning",
+    detects={"trace": "A stop sequence differs from the output only in case, spaces or a literal `\\n`."},
+    why="Stop sequences match exactly, so the output went on.",
+    remedy="Use the text that the model writes.",
+)
+STOP_SPELLS_SPECIAL = Rule(
+    code="stop_spells_special",
+    severity="warning",
+    detects={"trace": "A stop sequence holds a special token that is not a stop token."},
+    why="vLLM and llama.cpp remove special tokens before they match, and never see it.",
+    remedy="Make it a stop token instead.",
+)
+STOP_INSIDE_TOKEN = Rule(
+    code="stop_inside_token",
+    severity="note",
+    detects={"trace": "A stop sequence's match ends in the middle of a token."},
+    why="Code that compares token ids, or asks whether the text ends with the sequence, misses it.",
+    remedy="Search the decoded text.",
+)
+STOP_CUT_IN_HALF = Rule(
+    code="stop_cut_in_half",
+    severity="note",
+    detects={"trace": "A limit fell inside a possible match of a stop sequence."},
+    why="The first part of the sequence reaches the caller.",
+    remedy="Allow a few more tokens.",
+)
+
+# Traces: sampling and limits
+
+EOS_HELD_BACK = Rule(
+    code="eos_held_back",
+    severity="warning",
+    other_severities={"note": "EOS was a runner-up and the model stopped later"},
+    detects={"trace": "EOS led or was close, and a named setting at least halved its chance."},
+    why="Text forced past a finished answer is usually padding.",
+    remedy="Loosen the setting, or turn it off.",
+)
+REPETITION_LOOP = Rule(
+    code="repetition_loop",
+    severity="warning",
+    detects={
+        "trace": "The trace ends in at least 16 tokens that repeat three times, or twice with a period of 24 or more."
+    },
+    why="A loop spends the whole budget, and a higher limit is unlikely to help.",
+    remedy="Use a repetition penalty, sampling or a stop sequence.",
+)
+CUT_OFF = Rule(
+    code="cut_off",
+    severity="warning",
+    detects={"trace": "`max_tokens` cut an answer that was not looping."},
+    why="The caller gets part of an answer.",
+    remedy="Raise `max_tokens`. A base model may need a stop sequence instead.",
+)
+BUDGET_SPENT_REASONING = Rule(
+    code="budget_spent_reasoning",
+    severity="warning",
+    detects={"trace": "`max_tokens` cut an output that was not looping, inside an open reasoning block."},
+    why="Reasoning counts towards the limit, so the caller gets no answer.",
+    remedy="Raise `max_tokens`, or turn thinking off.",
+)
+CONTEXT_FULL = Rule(
+    code="context_full",
+    severity="warning",
+    detects={"trace": "The context limit cut an answer that was not looping."},
+    why="The caller gets part of an answer, and a higher `max_tokens` does not help.",
+    remedy="Shorten the prompt, or use a model with a longer context.",
+)
+
+# Traces: what a server left out
+
+SCORES_MISSING = Rule(
+    code="scores_missing",
+    severity="warning",
+    other_severities={"note": "no alternatives were asked for"},
+    detects={"trace": "A server sent text with no scores."},
+    why="EOS's rank is unknown, and token counts are approximate.",
+    remedy="Use a server and model that return logprobs.",
+)
+STEPS_INFERRED = Rule(
+    code="steps_inferred",
+    severity="note",
+    detects={"trace": "A server left some steps out."},
+    why="Token counts are approximate.",
+    remedy="Trace the model locally.",
+)
+
+# Traces: prompts
+
+PROMPT_ENDS_WITH_EOS = Rule(
+    code="prompt_ends_with_eos",
+    severity="warning",
+    detects={"trace": "A decoder's prompt ends with a token that ends a turn or text."},
+    why="The model takes the text as finished, and starts another.",
+    remedy="Remove it. Check `add_eos_token`, and `add_generation_prompt` for a chat.",
+)
+TEMPLATE_NOT_USED = Rule(
+    code="template_not_used",
+    severity="warning",
+    detects={"trace": "The model has a chat template, and the prompt did not go through it."},
+    why="A chat model then continues the text instead of answering, and may never end its turn.",
+    remedy="Send the prompt as a chat.",
+)
+TRAILING_SPACE = Rule(
+    code="trailing_space",
+    severity="warning",
+    detects={"trace": "A raw prompt ends with a space that is not indentation."},
+    why="Most word tokens begin with their own space, so the likely next words are ruled out.",
+    remedy="Remove the space.",
+)
+FOREIGN_STOP_IN_PROMPT = Rule(
+    code="foreign_stop_in_prompt",
+    severity="warning",
+    detects={"trace": "The prompt holds another model's stop token as plain text."},
+    why="It is split into ordinary pieces, and marks no turn's end.",
+    remedy="Use this model's own chat template.",
+)
+
+# Model checks: stop ids
+
+NO_STOP_TOKEN = Rule(
+    code="no_stop_token",
+    severity="error",
+    detects={"model": "The model has no stop token."},
+    why="Only a limit ends the output.",
+    remedy="Set `eos_token_id` in generation_config.json, or a GGUF file's EOS id.",
+)
+STOP_TOKEN_BANNED = Rule(
+    code="stop_token_banned",
+    severity="error",
+    detects={"model": "`suppress_tokens` bans a stop token."},
+    why="The model can never produce it.",
+    remedy="Remove it from the list.",
+)
+ID_OUT_OF_RANGE = Rule(
+    code="id_out_of_range",
+    severity="error",
+    detects={"model": "A stop id is outside the vocabulary."},
+    why="The model can never produce it.",
+    remedy="Use a real token's id, or resize the embeddings.",
+)
+ID_NOT_A_NUMBER = Rule(
+    code="id_not_a_number",
+    severity="error",
+    detects={"model": "`eos_token_id` is not a whole number or a list of them."},
+    why="It equals no token's id.",
+    remedy="Write token ids without quotes.",
+)
+ID_NAMES_OTHER_TOKEN = Rule(
+    code="id_names_other_token",
+    severity="error",
+    other_severities={"warning": "the token is ordinary and there are other stop tokens"},
+    detects={
+        "model": "A stop id names an ordinary token, or tokenizer_config.json and the tokenizer give a stop token "
+        "different ids."
+    },
+    why="The output stops on the wrong token.",
+    remedy="Use the id of the tokenizer's own EOS, or save the tokenizer again as a whole.",
+)
+SOURCES_DISAGREE = Rule(
+    code="sources_disagree",
+    severity="warning",
+    detects={"model": "config.json or the tokenizer names a stop token that transformers would not use."},
+    why="Engines read different files, so they stop in different places.",
+    remedy="List every stop token in generation_config.json.",
+)
+
+# Model checks: the template and the tokenizer
+
+STOP_SPELLING_SPLITS = Rule(
+    code="stop_spelling_splits",
+    severity="error",
+    detects={"model": "The template writes a stop spelling that is not a token."},
+    why="It is split into ordinary pieces, and ends nothing.",
+    remedy="Use the template made for this tokenizer.",
+)
+STOP_SPELLING_LOOKALIKE = Rule(
+    code="stop_spelling_lookalike",
+    severity="error",
+    detects={"model": "The template writes a stop spelling that only looks like one of the special tokens."},
+    why="It reads like the real token, but ends nothing.",
+    remedy="Use the tokenizer's exact spelling.",
+)
+TEMPLATE_FAILS = Rule(
+    code="template_fails",
+    severity="error",
+    detects={"model": "The template cannot render a question and an answer."},
+    why="No chat can be sent to the model.",
+    remedy="Repair the template.",
+)
+NO_TURN_END = Rule(
+    code="no_turn_end",
+    severity="warning",
+    detects={"model": "The template puts no special token after a reply."},
+    why="A model trained through it never learns to stop.",
+    remedy="End each assistant turn with `eos_token`, or rely on a stop sequence.",
+)
+TURN_END_NOT_SPECIAL = Rule(
+    code="turn_end_not_special",
+    severity="warning",
+    detects={"model": "The template's turn end is not marked as a special token."},
+    why="Decoders print it in answers.",
+    remedy="Mark it as special; in GGUF, give it the type CONTROL.",
+)
+EOS_APPENDED = Rule(
+    code="eos_appended",
+    severity="error",
+    other_severities={"warning": "there is no config.json"},
+    detects={"model": "The tokenizer ends a decoder's prompts with EOS."},
+    why="A raw prompt reads as a finished text, and the model starts another.",
+    remedy="Turn `add_eos_token` off.",
+)
+PAD_EQUALS_EOS = Rule(
+    code="pad_equals_eos",
+    severity="note",
+    detects={"model": "Padding and EOS are the same token."},
+    why="A collator that masks padding by id keeps EOS out of the loss too.",
+    remedy="When fine-tuning, mask by position or give padding a token of its own.",
+)
+
+# Model checks: files, defaults and weights
+
+RISKY_DEFAULT = Rule(
+    code="risky_default",
+    severity="warning",
+    detects={
+        "model": f"generation_config.json sets a minimum length, a maximum under {SHORT_LIMIT}, a repetition penalty "
+        f"over {STRONG_PENALTY} or a temperature over {HIGH_TEMPERATURE}."
+    },
+    why="It applies to every caller who does not override it, and cuts answers or holds EOS back.",
+    remedy="Set it per request instead.",
+)
+INVALID_JSON = Rule(
+    code="invalid_json",
+    severity="error",
+    detects={"model": "A JSON file cannot be read. The finding gives the line."},
+    why="Libraries fail on the file, or ignore it without a word.",
+    remedy="Repair the file.",
+)
+NOT_CHECKED = Rule(
+    code="not_checked",
+    severity="note",
+    detects={"model": "Part of the check needs a file, a tokenizer or a turn end that is missing."},
+    why="A fault there would go unreported.",
+    remedy="Check the complete model.",
+)
+TURN_END_LEARNED = Rule(
+    code="turn_end_learned",
+    severity="note",
+    detects={
+        "model": f"With `--weights`: the turn end has at least {LEARNED_FROM:.0%} after one of four finished replies."
+    },
+    why="It shows that the weights can end a turn as the template does.",
+    remedy="Nothing needs fixing.",
+)
+
+# Training data audits
+
+EOS_MISSING = Rule(
+    code="eos_missing",
+    severity="error",
+    detects={"dataset": "Rows have no stop token at the end."},
+    why="They do not teach the model to stop.",
+    remedy="Append EOS to each text, or end the template's last turn.",
+)
+EOS_MASKED = Rule(
+    code="eos_masked",
+    severity="error",
+    detects={"dataset": "Rows have their stop token masked out of the loss."},
+    why="The model learns nothing from a masked token.",
+    remedy="Mask padding by position, and keep the turn end inside the template's generation block.",
+)
+EOS_TRUNCATED = Rule(
+    code="eos_truncated",
+    severity="warning",
+    other_severities={"error": f"over {TOLERATED_TRUNCATION:.0%} of rows are cut"},
+    detects={"dataset": "The maximum length cuts off the end of rows."},
+    why="The model is trained on answers that never end.",
+    remedy="Raise the maximum length, or drop or split longer rows. Do not add EOS to a cut answer.",
+)
+EOS_DOUBLED = Rule(
+    code="eos_doubled",
+    severity="warning",
+    detects={"dataset": "Rows end with the stop token twice."},
+    why="Training text then differs from what the model sees in use.",
+    remedy="Let either the data or the trainer add it, not both.",
+)
+FOREIGN_STOP_SPELLING = Rule(
+    code="foreign_stop_spelling",
+    severity="warning",
+    detects={"dataset": "Rows hold another model's stop token as plain text."},
+    why="The model learns to print it and go on.",
+    remedy="Remove it from the data.",
+)
+BAD_ROWS = Rule(
+    code="bad_rows",
+    severity="warning",
+    detects={"dataset": "Rows cannot be read, or the chat template refuses them."},
+    why="They are left out of the audit's figures, and a trainer may fail on them.",
+    remedy="Repair or remove them.",
+)
