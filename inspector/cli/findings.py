@@ -39,7 +39,7 @@ def _print_explanation(rule: Rule) -> None:
     output.print(Text(rule.code, "bold"))
     parts = {
         "Severity": rule.severity_in_words,
-        **{f"In a {subject}": condition for subject, condition in rule.detects.items()},
+        **{f"Raised for a {subject}": condition for subject, condition in rule.detects.items()},
         "Why it matters": rule.why,
         "How to fix it": rule.remedy,
     }

@@ -46,13 +46,11 @@ def _read_tokenizer_config(config: StopConfig, tokenizer_config: Settings, files
         role: spelling for role in _ROLES if (spelling := _spelling(tokenizer_config.get(f"{role}_token")))
     }
     config.adds_bos, config.adds_eos = (tokenizer_config.get(f"add_{role}_token") is True for role in ("bos", "eos"))
-    template = files.folder / "chat_template.jinja"
-    has_own_file = template.is_file()
-    config.template = (
-        template.read_text("utf-8", "replace")
-        if has_own_file
-        else _default_template(tokenizer_config.get("chat_template"))
-    )
+    template_file = files.folder / "chat_template.jinja"
+    if template_file.is_file():
+        config.template = template_file.read_text("utf-8", "replace")
+    else:
+        config.template = _default_template(tokenizer_config.get("chat_template"))
 
 
 def _read_tokenizer(config: StopConfig, vocabulary: Vocabulary) -> None:
