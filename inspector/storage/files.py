@@ -15,7 +15,7 @@ import chardet
 from inspector.common.errors import InspectorError, gist
 from inspector.common.wording import inert
 
-# Unicode, and what spreadsheets save in the largest locales. Near twins of these make short files ambiguous.
+# Unicode, and what spreadsheets save in the largest locales. Adding similar encodings makes short files ambiguous.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "cp949", "gb18030")
 
 
@@ -32,13 +32,13 @@ def write_whole(path: str | PathLike[str], content: bytes) -> None:
 
 
 def _replace(target: Path, content: bytes) -> None:
-    draft = target.with_name(f".stop-inspector-{secrets.token_hex(8)}")
+    temporary = target.with_name(f".stop-inspector-{secrets.token_hex(8)}")
     try:
-        draft.touch(mode=target.stat().st_mode if target.exists() else 0o666)
-        draft.write_bytes(content)
-        draft.replace(target)
+        temporary.touch(mode=target.stat().st_mode if target.exists() else 0o666)
+        temporary.write_bytes(content)
+        temporary.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def read_bounded(path: str | PathLike[str], largest: int) -> bytes:
@@ -80,4 +80,4 @@ def _as_cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     formula = value.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) or value.startswith("\t")
-    return "'" * formula + inert(value)
+    return f"'{inert(value)}" if formula else inert(value)

@@ -57,7 +57,7 @@ class ModelFiles:
         return content
 
     def fingerprint(self) -> str:
-        """Stands for the weights. Reading all of a folder's would take as long as loading them, so they are sampled."""
+        """The commit, or a hash of samples of the weight files: hashing them whole takes as long as loading."""
         if self.commit:
             return self.commit
         digest = hashlib.blake2b(digest_size=8)

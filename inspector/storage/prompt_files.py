@@ -1,14 +1,12 @@
 """Sets of prompts: the built-in one, and those read from a user's file."""
 
-from collections.abc import Iterable
 from os import PathLike
-from pathlib import PurePath
 from typing import Any
 
 from inspector.common.errors import InspectorError
 from inspector.common.wording import listed
 from inspector.storage import tables
-from inspector.storage.files import decode_text, read_bounded
+from inspector.storage.files import read_bounded
 from inspector.trace.trace import PromptInput
 
 LARGEST_FILE = 32 * 2**20
@@ -42,8 +40,15 @@ def read_prompts(path: str | PathLike[str], column: str | None = None) -> list[P
 
 def parse_prompts(content: bytes, name: str, column: str | None = None) -> list[PromptInput]:
     columns = (tables.column_name(column),) if column else _COLUMNS
+    table = tables.TableReader(
+        name=name,
+        content=content,
+        formats=("TXT", "CSV", "JSON", "JSONL"),
+        known_columns=columns,
+        without_header=lambda text: _without_header(text, name, columns),
+    )
     prompts = []
-    for record in _records(content, name, columns):
+    for record in table.records():
         if record.problem:
             raise InspectorError(f"{name}, {record.place}: {record.problem}")
         if prompt := _prompt(record.value, columns, f"{name}, {record.place}"):
@@ -60,26 +65,8 @@ def prompt_text(prompt: PromptInput) -> str:
     return prompt if isinstance(prompt, str) else str(prompt[-1].get("content")) if prompt else ""
 
 
-def _records(content: bytes, name: str, columns: tuple[str, ...]) -> Iterable[tables.Record]:
-    match PurePath(name).suffix.lower():
-        case ".txt" | "":
-            lines = tables.text_lines(decode_text(content, name))
-            return (tables.Record(f"line {number}", line) for number, line in enumerate(lines, 1))
-        case ".json":
-            return tables.json_items(decode_text(content, name), name)
-        case ".jsonl" | ".ndjson":
-            text = decode_text(content, name)
-            if tables.is_one_list(text):
-                return tables.json_items(text, name)
-            return tables.json_lines(tables.text_lines(text))
-        case ".csv" | ".tsv":
-            text = decode_text(content, name)
-            return tables.csv_records(text, name, columns) or _without_header(text, name, columns)
-    raise InspectorError(f"{name} is not a TXT, CSV, JSON or JSONL file. From a spreadsheet, save it as CSV.")
-
-
 def _without_header(text: str, name: str, columns: tuple[str, ...]) -> list[tables.Record]:
-    """Only a first row that reads as a sentence is safe to take for a prompt and not a header."""
+    """Read it as one column if its first row ends like a sentence. Any other first row may be a header."""
     first = next((line.strip('" ') for line in tables.text_lines(text) if line.strip()), "?")
     if columns == _COLUMNS and first.endswith((".", "?", "!", "。", "？")):
         return tables.csv_first_column(text, name)
