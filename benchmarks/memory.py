@@ -10,12 +10,15 @@ from multiprocessing import get_context
 import psutil
 import torch
 
-import inspector
 from benchmarks.models import plain_model
 from benchmarks.timing import Result
 from benchmarks.tracing import STORY
+from inspector import Model
 from inspector.backends.local.decoder import bytes_per_token
+from inspector.backends.local.loading import load_local, plan_loading
 from inspector.backends.local.memory import release_freed_memory
+from inspector.common.progress import silent
+from inspector.trace.model_choice import ModelChoice
 from inspector.tutorial.small_models import INSTRUCT
 
 _TOKENS = 2_000
@@ -28,9 +31,10 @@ def run() -> Iterator[Result]:
 
 
 def _traced() -> int:
-    model = inspector.load(INSTRUCT, dtype="float32", device="cpu")
+    backend = load_local(plan_loading(ModelChoice(INSTRUCT, dtype="float32", device="cpu"), silent), silent)
+    model = Model(backend)
     growth = _growth(lambda n: model.trace(STORY, max_tokens=n, min_tokens=n, temperature=0.8, seed=0))
-    return growth - _TOKENS * bytes_per_token(model.local("be measured").network)
+    return growth - _TOKENS * bytes_per_token(backend.network)
 
 
 def _generated() -> int:

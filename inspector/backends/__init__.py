@@ -1,1 +1,1 @@
-"""What makes traces. The only package that imports torch."""
+"""What makes traces. Each back end is a folder that declares a `LOADER`, and `registry` lists the folders."""

@@ -1,1 +1,1 @@
-"""Between text and token ids: model files, token bytes and chat templates. No weights."""
+"""Between text and token ids: token bytes, chat templates and turn ends. No weights."""

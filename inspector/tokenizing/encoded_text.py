@@ -75,7 +75,7 @@ def _reach(offsets: list[tuple[int, int]], length: int) -> list[int]:
 
 
 def _trimmed(written: str, decoded: str) -> tuple[str, str]:
-    """Without the word that both sides end in, so that every lost newline counts as the same loss."""
+    """Drop the word that both sides end in, so that a lost newline counts as one kind of loss before any word."""
     word = written.lstrip()
     if word and decoded.lstrip() == word:
         return written.removesuffix(word), decoded.removesuffix(word)

@@ -65,8 +65,8 @@ def _render(vocabulary: "Vocabulary", messages: tuple[Message, ...], options: di
     if reserved := _RESERVED_ARGUMENTS & options.keys():
         raise InspectorError(f"{min(reserved)} is not a template option.")
     # A last message from the assistant is the start of the reply, for the model to go on with.
-    begun = messages[-1]["role"] == "assistant" and not options.get("add_generation_prompt")
-    defaults = {"add_generation_prompt": not begun, "continue_final_message": begun}
+    continues_reply = messages[-1]["role"] == "assistant" and not options.get("add_generation_prompt")
+    defaults = {"add_generation_prompt": not continues_reply, "continue_final_message": continues_reply}
     try:
         return str(vocabulary.tokenizer.apply_chat_template(list(messages), tokenize=False, **defaults | options))
     except Exception as error:  # a template can raise anything
@@ -91,12 +91,12 @@ def _plain_data(name: str, value: Any) -> Any:
     return json.loads(text)
 
 
-def answer_ids(vocabulary: "Vocabulary", prompt: Prompt, answer: str, starts_afresh: bool) -> list[int]:
+def answer_ids(vocabulary: "Vocabulary", prompt: Prompt, answer: str, is_encoder_decoder: bool) -> list[int]:
     """The tokens by which a model would write this answer after the prompt."""
     check_text("The answer", answer, LONGEST_PROMPT)
     if not answer.strip():
         raise InspectorError("The answer is empty.")
-    if starts_afresh:
+    if is_encoder_decoder:
         return vocabulary.encode(answer)
     if prompt.raw and not prompt.raw[-1].isspace() and not answer[0].isspace():
         answer = " " + answer

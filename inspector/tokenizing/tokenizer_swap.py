@@ -5,7 +5,7 @@ from inspector.common.wording import quote
 from inspector.tokenizing.vocabulary import Vocabulary
 
 
-def check_lined_up(own: Vocabulary, other: Vocabulary) -> None:
+def check_same_ids(own: Vocabulary, other: Vocabulary) -> None:
     """Added tokens may differ, as they do between a base model and its fine-tune. Ordinary ones may not."""
     added = own.tokenizer.added_tokens_decoder.keys() | other.tokenizer.added_tokens_decoder.keys()
     theirs = other.tokenizer.get_vocab()

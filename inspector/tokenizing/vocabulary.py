@@ -30,8 +30,8 @@ class Vocabulary:
         self.special_ids = frozenset(added | set(tokenizer.all_special_ids))
         self._lock = threading.Lock()
         self._tokens: dict[int, Token] = {}
-        self._opening_of = lru_cache(1)(self._reusable_opening)
-        # Decoders treat the first token of a text apart, so each token is decoded behind another.
+        self._prefix_of = lru_cache(1)(self._reusable_prefix)
+        # Decoders treat a text's first token differently, so each token is decoded after an anchor token.
         self._anchor = [self._name_of(token_id) or "" for token_id in self.encode("a")[-1:]]
         self._anchor_length = len(self._decode(self._anchor))
 
@@ -53,15 +53,15 @@ class Vocabulary:
             return list(self.tokenizer.encode(text, add_special_tokens=add_special_tokens, verbose=False))
 
     def encode_many(self, texts: list[str], add_special_tokens: bool) -> list[list[int]]:
-        """On every core, and without the offsets and masks that transformers would also build."""
+        """Encodes on every core, and without the offsets and masks that transformers would also build."""
         if not getattr(self.tokenizer, "is_fast", False):
             return [self.encode(text, add_special_tokens) for text in texts]
         shared = "" if add_special_tokens else commonprefix(texts)  # noqa: RUF071 (texts, not paths)
-        cut, opening = self._opening_of(shared)
+        cut, prefix = self._prefix_of(shared)
         rests = [text[cut:] for text in texts]
         with self._lock:
             encodings = self.tokenizer.backend_tokenizer.encode_batch_fast(rests, add_special_tokens=add_special_tokens)
-        return [opening + encoding.ids for encoding in encodings]
+        return [prefix + encoding.ids for encoding in encodings]
 
     def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         """Without special tokens. Offsets count characters."""
@@ -112,14 +112,14 @@ class Vocabulary:
             return named
         raise not_a_token(token, self.name, len(pieces))
 
-    def _reusable_opening(self, shared: str) -> tuple[int, list[int]]:
-        """The length and ids of a text up to its last special token: no merge crosses one."""
+    def _reusable_prefix(self, shared: str) -> tuple[int, list[int]]:
+        """The length and ids of a shared prefix up to its last special token, which no BPE merge can cross."""
         whole = self.encode(shared)
         spellings = filter(None, map(self._name_of, self.special_ids.intersection(whole)))
         cut = max(map(shared.rfind, spellings), default=0)
-        opening = self.encode(shared[:cut])
+        prefix = self.encode(shared[:cut])
         # A special token may swallow the space before it.
-        return (cut, opening) if cut > 0 and opening + self.encode(shared[cut:]) == whole else (0, [])
+        return (cut, prefix) if cut > 0 and prefix + self.encode(shared[cut:]) == whole else (0, [])
 
     def _name_of(self, token_id: int) -> str | None:
         name: str | None = self.tokenizer.convert_ids_to_tokens(token_id) if token_id < self.size else None

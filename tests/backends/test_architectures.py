@@ -4,9 +4,7 @@ import pytest
 import torch
 
 import inspector
-from inspector.backends.local import local_backend as local
-from inspector.backends.local.speedups import matmul_kernels as kernels
-from inspector.backends.local.speedups import packed_weights as prepack
+from inspector.backends.local.speedups import chunked_prefill, matmul_kernels, packed_weights
 from tests.helpers import generated_ids, ids_of, reference_model, save_tiny_model
 
 pytestmark = pytest.mark.slow
@@ -40,12 +38,13 @@ ARCHITECTURES = {
 PROMPTS = ["a", "ab cd. ef ab cd. é a b c d e f", "fed cab"]
 
 
-SPLITTABLE = {"llama", "qwen3", "gemma3_text", "phi3", "mistral", "gpt_neox", "gpt2", "opt", "t5", "bart"}
+CHUNKABLE = {"llama", "qwen3", "gemma3_text", "phi3", "mistral", "gpt_neox", "gpt2", "opt", "t5", "bart"}
 WAYS = [
-    "plain",
-    "blocked",
-    "sliced",
-    "halved",
+    "no speedups",
+    "unpacked",
+    "onednn_blocked",
+    "per_thread_slices",
+    "fbgemm_float16",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
 ]
 
@@ -54,9 +53,11 @@ WAYS = [
 def way(request):
     """Models this small gain nothing from packing, so it is forced."""
     with pytest.MonkeyPatch.context() as patch:
-        kernel = vars(kernels).get(request.param) if "fbgemm" in torch.backends.quantized.supported_engines else None
-        patch.setattr(prepack, "_fastest", lambda offered, layers: kernel if kernel in offered else None)
-        patch.setattr(prepack, "_SMALLEST_WEIGHT", 1)
+        kernel = (
+            vars(matmul_kernels).get(request.param) if "fbgemm" in torch.backends.quantized.supported_engines else None
+        )
+        patch.setattr(packed_weights, "_fastest", lambda offered, layers: kernel if kernel in offered else None)
+        patch.setattr(packed_weights, "_SMALLEST_WEIGHT", 1)
         yield request.param
 
 
@@ -64,10 +65,11 @@ def way(request):
 def models(way, request, tmp_path_factory):
     name = request.param
     folder = save_tiny_model(tmp_path_factory.mktemp(name), name, **ARCHITECTURES[name])
-    if way == "halved":
+    if way == "fbgemm_float16":
         reference_model(folder).bfloat16().save_pretrained(folder)
-    model = inspector.load(folder, device="cuda" if way == "cuda" else "cpu")
-    assert model.backend.any_split or name not in SPLITTABLE
+    model = inspector.load(folder, device="cuda" if way == "cuda" else "cpu", speedups=way != "no speedups")
+    if name in CHUNKABLE:
+        assert ("chunked prefill" in model.info.speedups) == (way != "no speedups")
     return model, reference_model(folder)
 
 
@@ -78,9 +80,9 @@ def test_tracing(models):
         assert ids_of(trace) == generated_ids(reference, trace.prompt.ids, 24)
 
 
-def test_reading_prompts_in_parts(models, monkeypatch):
+def test_chunked_prefill(models, monkeypatch):
     model, reference = models
-    monkeypatch.setattr(local, "_READ_AT_ONCE", 7)
+    monkeypatch.setattr(chunked_prefill, "_CHUNK_TOKENS", 7)
     (batched,) = inspector.compare([model], PROMPTS, max_tokens=8)
     for trace in (model.trace(PROMPTS[1], max_tokens=8), *batched.traces.values()):
         assert ids_of(trace) == generated_ids(reference, trace.prompt.ids, 8)

@@ -149,3 +149,42 @@ def test_ten_models_in_turn_leave_only_those_that_fit(tiny, tiny_folder, tmp_pat
             inspector.Model(backend).trace("ab", max_tokens=3)
             networks.append(weakref.ref(backend.network))
     assert [network() is not None for network in networks] == [False] * 8 + [True] * 2
+
+
+def test_the_pool_shares_one_copy_between_choices_that_come_to_the_same_weights(tiny, tiny_folder, folder, monkeypatch):
+    monkeypatch.setenv(BUDGET_VARIABLE, str(tiny.backend.placement.size * 2.5 / 1e9))
+    pool, choice = Pool(), ModelChoice(str(tiny_folder))
+    with pool.use(choice, silent) as first:
+        with pool.use(replace(choice, dtype="float32", device=first.info.device), silent) as spelled_out:
+            assert spelled_out is first
+        with pool.use(replace(choice, tokenizer=str(folder)), silent) as swapped:
+            assert (swapped.network, swapped.info.tokenizer) == (first.network, str(folder))
+        for other in (replace(choice, dtype="bfloat16"), replace(choice, speedups=False)):
+            with pool.use(other, silent) as apart:
+                assert apart.network is not first.network
+                assert pool.choice_of(apart.info) == other
+        assert pool.choice_of(first.info) == choice
+
+
+def test_the_pool_shares_one_copy_between_a_branch_name_and_its_commit():
+    pool = Pool()
+    with (
+        pool.use(ModelChoice("distilbert/distilgpt2"), silent) as first,
+        pool.use(first.info.choice, silent) as pinned,
+    ):
+        assert first.info.choice.revision
+        assert pinned is first
+        assert pool.choice_of(replace(first.info, speedups=())) == ModelChoice("distilbert/distilgpt2")
+
+
+def test_a_copy_in_use_under_any_of_its_choices_is_not_evicted(tiny, tiny_folder, folder, monkeypatch):
+    monkeypatch.setenv(BUDGET_VARIABLE, str(tiny.backend.placement.size * 1.5 / 1e9))
+    pool, choice = Pool(), ModelChoice(str(tiny_folder))
+    with pool.use(choice, silent):
+        pass
+    with (
+        pool.use(replace(choice, dtype="float32"), silent),
+        pytest.raises(InspectorError, match="beside the models that are running"),
+        pool.use(ModelChoice(str(folder)), silent),
+    ):
+        pass

@@ -12,13 +12,13 @@ from inspector.common.errors import InspectorError, gist
 from inspector.common.progress import Progress
 from inspector.storage.model_files import ModelFiles, Name, base_of, locate
 from inspector.tokenizing.stop_sources import stop_sources
-from inspector.tokenizing.tokenizer_swap import check_lined_up
+from inspector.tokenizing.tokenizer_swap import check_same_ids
 from inspector.tokenizing.turn_end import turn_end_ids
 from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.model_info import ModelInfo, Source
 
 _CONTEXT_FIELDS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
-# Either applied, or no choice of the checkpoint's about how to generate.
+# Not reported as the checkpoint's generation settings: these are always applied, or do not affect the output.
 _NOT_SETTINGS = {
     *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id"),
     *("forced_bos_token_id", "suppress_tokens", "begin_suppress_tokens"),
@@ -86,7 +86,7 @@ def read_checkpoint(name: Name, revision: str | None, tokenizer: Name | None, pr
     own = files if files.has_tokenizer else base
     vocabulary = Vocabulary.load(own if tokenizer is None else locate(tokenizer, None, progress))
     if tokenizer is not None and own.has_tokenizer:
-        check_lined_up(Vocabulary.load(own), vocabulary)
+        check_same_ids(Vocabulary.load(own), vocabulary)
     return Checkpoint(
         files, base, config, generation, model_class, vocabulary, None if tokenizer is None else str(tokenizer)
     )
@@ -103,7 +103,7 @@ def _read_config(files: ModelFiles) -> Any:
     if "auto_map" in settings and str(settings.get("model_type")) not in transformers.CONFIG_MAPPING:
         raise InspectorError(f"{files.name} needs code from its own repository, which Stop Inspector never runs.")
     try:
-        # These two can name a kernel on the hub, which is repository code by another route.
+        # The two `implementation` fields can name a kernel on the hub, which would run downloaded code.
         return AutoConfig.from_pretrained(
             files.folder, trust_remote_code=False, attn_implementation=None, experts_implementation=None
         )

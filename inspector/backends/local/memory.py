@@ -32,13 +32,13 @@ def free_memory(device: torch.device) -> int:
 
 
 def release_freed_memory() -> None:
-    """Both allocators keep what is freed, which after packing or dropping a model is as large as the model."""
+    """Return freed memory to the system. CUDA's and glibc's allocators would keep a whole dropped model's worth."""
     torch.cuda.empty_cache()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def _main_memory() -> int:
-    """psutil sees only the host's, and a container that passes its own limit is killed without a word."""
+    """The host's memory, or the container's limit if that is lower: psutil does not see it."""
     limits = (path.read_text().strip() for path in _CONTAINER_LIMITS if os.access(path, os.R_OK))
     return min([int(psutil.virtual_memory().total), *(int(limit) for limit in limits if limit != "max")])

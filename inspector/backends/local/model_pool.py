@@ -5,14 +5,14 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from inspector.backends.local.checkpoint import read_checkpoint
+import torch
+
+from inspector.backends.local.loading import LoadingPlan, load_local, plan_loading
 from inspector.backends.local.local_backend import LocalBackend
 from inspector.backends.local.memory import memory_budget, release_freed_memory
-from inspector.backends.local.placement import Placement, place
-from inspector.backends.local.weights import load_weights
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress
 from inspector.storage.model_files import last_changed
@@ -20,80 +20,117 @@ from inspector.trace.model_choice import ModelChoice
 from inspector.trace.model_info import ModelInfo
 
 
-class _Key(NamedTuple):
+class _Request(NamedTuple):
+    """A choice as it was made, and when its folder last changed."""
+
     choice: ModelChoice
     changed: int
 
 
+class _Weights(NamedTuple):
+    """What a request resolves to. Requests that agree on this share one copy."""
+
+    name: str
+    commit: str | None
+    changed: int
+    dtype: str
+    device: torch.device
+    speedups: bool
+
+
+@dataclass
+class _Copy:
+    size: int
+    backends: dict[_Request, LocalBackend] = field(default_factory=dict)
+    """They differ at most in their tokenizer."""
+
+
 class Pool:
     def __init__(self) -> None:
-        self._loaded: dict[_Key, LocalBackend] = {}  # least recently used first
-        self._users: Counter[_Key] = Counter()
+        self._copies: dict[_Weights, _Copy] = {}  # least recently used first
+        self._users: Counter[_Request] = Counter()
         self._state = threading.Lock()
         self._loading = threading.Lock()
 
     def choice_of(self, model: ModelInfo) -> ModelChoice | None:
-        """How to ask for the model that made a trace, if it is still loaded."""
+        """How to ask for the model that made a trace, if it is still loaded. Other speedups serve as a second best."""
         with self._state:
-            same = [key for key, backend in self._loaded.items() if backend.info == model]
-        return next((key.choice for key in same if key == _key(key.choice)), None)
+            loaded = [(request, it.info) for copy in self._copies.values() for request, it in copy.backends.items()]
+        loaded.sort(key=lambda pair: pair[1].speedups != model.speedups)
+        same = (request for request, info in loaded if replace(info, speedups=model.speedups) == model)
+        return next((request.choice for request in same if request == _request(request.choice)), None)
 
     @contextmanager
     def use(self, choice: ModelChoice, progress: Progress) -> Iterator[LocalBackend]:
         """The model, loaded if need be, and safe from eviction until the block ends."""
-        key = _key(choice)
+        request = _request(choice)
         with self._state:
-            self._users[key] += 1
-            if backend := self._loaded.pop(key, None):
-                self._loaded[key] = backend
+            self._users[request] += 1
         try:
-            yield backend or self._load(key, progress)
+            yield self._find(request) or self._load(request, progress)
         finally:
             with self._state:
-                self._users -= Counter([key])
+                self._users -= Counter([request])
 
-    def _load(self, key: _Key, progress: Progress) -> LocalBackend:
+    def _find(self, request: _Request) -> LocalBackend | None:
+        with self._state:
+            weights = next((weights for weights, copy in self._copies.items() if request in copy.backends), None)
+            if weights is None:
+                return None
+            self._copies[weights] = self._copies.pop(weights)  # now the most recently used
+            return self._copies[weights].backends[request]
+
+    def _load(self, request: _Request, progress: Progress) -> LocalBackend:
         while not self._loading.acquire(timeout=0.2):
             progress("Waiting for another model to load", None)
         try:
-            if key not in self._loaded:
-                name, revision, dtype, device, tokenizer, *_ = astuple(key.choice)
-                checkpoint = read_checkpoint(name, revision, tokenizer, progress)
-                if twin := self._same_weights(key):
-                    backend = twin.with_tokenizer_of(checkpoint)
-                else:
-                    placement = place(checkpoint, dtype, device)
-                    self._make_room(name, placement)
-                    backend = LocalBackend(checkpoint, placement, load_weights(checkpoint, placement, progress))
-                with self._state:
-                    self._loaded[key] = backend
-            return self._loaded[key]
+            return self._find(request) or self._add(request, progress)
         finally:
             self._loading.release()
 
-    def _same_weights(self, key: _Key) -> LocalBackend | None:
+    def _add(self, request: _Request, progress: Progress) -> LocalBackend:
+        """Runs under `_loading`, so no other thread adds or evicts a copy meanwhile."""
+        plan = plan_loading(request.choice, progress)
+        weights = _weights(plan, request.changed)
         with self._state:
-            loaded = {(replace(it.choice, tokenizer=None), it.changed): backend for it, backend in self._loaded.items()}
-        return loaded.get((replace(key.choice, tokenizer=None), key.changed))
+            copy = self._copies.get(weights)
+        if copy:
+            by_tokenizer = {backend.info.tokenizer: backend for backend in copy.backends.values()}
+            backend = by_tokenizer.get(plan.checkpoint.swapped_tokenizer)
+            backend = backend or next(iter(by_tokenizer.values())).with_tokenizer_of(plan.checkpoint)
+        else:
+            self._make_room(weights, plan.placement.size)
+            copy, backend = _Copy(plan.placement.size), load_local(plan, progress)
+        with self._state:
+            copy.backends[request] = backend
+            self._copies.pop(weights, None)
+            self._copies[weights] = copy
+        return backend
 
-    def _make_room(self, name: str, placement: Placement) -> None:
-        spare = memory_budget(placement.device) - placement.size
+    def _make_room(self, wanted: _Weights, size: int) -> None:
+        spare = memory_budget(wanted.device) - size
         with self._state:
-            sizes = {
-                key: it.placement.size for key, it in self._loaded.items() if it.placement.device == placement.device
-            }
-            idle = [key for key in sizes if not self._users[key]]
-            if sum(size for key, size in sizes.items() if key not in idle) > spare:
+            sizes = {weights: copy.size for weights, copy in self._copies.items() if weights.device == wanted.device}
+            idle = [weights for weights in sizes if self._users.keys().isdisjoint(self._copies[weights].backends)]
+            if sum(size for weights, size in sizes.items() if weights not in idle) > spare:
                 raise InspectorError(
-                    f"{name} will not fit in memory beside the models that are running. Try again when they finish."
+                    f"{wanted.name} will not fit in memory beside the models that are running. "
+                    "Try again when they finish."
                 )
             if sum(sizes.values()) <= spare:
                 return
             while sum(sizes.values()) > spare:
-                del self._loaded[idle[0]], sizes[idle.pop(0)]
-        gc.collect()
+                oldest = idle.pop(0)
+                del self._copies[oldest], sizes[oldest]
+        gc.collect()  # the traceback of a failed run may still refer to an evicted model
         release_freed_memory()
 
 
-def _key(choice: ModelChoice) -> _Key:
-    return _Key(choice, last_changed(choice.name))
+def _request(choice: ModelChoice) -> _Request:
+    return _Request(choice, last_changed(choice.name))
+
+
+def _weights(plan: LoadingPlan, changed: int) -> _Weights:
+    files, placement = plan.checkpoint.files, plan.placement
+    device = torch.empty(0, device=placement.device).device  # resolves "cuda" to "cuda:0"
+    return _Weights(files.name, files.commit, changed, placement.dtype, device, plan.speedups)

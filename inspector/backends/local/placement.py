@@ -22,7 +22,7 @@ class Placement:
 
 
 def place(checkpoint: Checkpoint, dtype: str | torch.dtype | None, device: str | torch.device | None) -> Placement:
-    """float32 where it takes half the budget at most, because 16-bit scores tie; else the checkpoint's type."""
+    """By default float32, since 16-bit logits often tie; the checkpoint's type if that passes half the budget."""
     target = _device(device)
     budget, parameters = memory_budget(target), _count_parameters(checkpoint)
     if dtype is None or dtype == "auto":

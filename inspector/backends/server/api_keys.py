@@ -25,4 +25,4 @@ def headers_for(address: str) -> dict[str, str]:
             headers["Authorization"] = key
     if not all(value.isascii() and value.isprintable() for value in headers.values()):
         raise InspectorError(f"The key for {address} holds a character that cannot be sent.")
-    return {name: "Bearer " * (name == "Authorization") + value for name, value in headers.items() if value}
+    return {name: f"Bearer {value}" if name == "Authorization" else value for name, value in headers.items() if value}

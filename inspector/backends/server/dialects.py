@@ -31,6 +31,8 @@ class Dialect:
     """Whether a plain completion writes part of a character as Latin-1."""
     blanks_special_tokens: ClassVar = False
     """Whether a special token comes with an id and no text."""
+    raw_scores: ClassVar = True
+    """Whether its log probabilities are taken before temperature."""
     settings: ClassVar = {"temperature": "temperature", "top_p": "top_p"}
     """The sampling settings that it has, under its own names."""
 
@@ -68,7 +70,7 @@ class Dialect:
         return "chat/completions", body | self._chat(prompt)
 
     def scoring(self, trace: Trace) -> Body:
-        """What asks for scores. Some hosted models refuse to give any, so `alternatives=0` asks for none."""
+        """The fields that ask for scores. Some hosted models refuse to give any, so `alternatives=0` asks for none."""
         if not trace.alternatives:
             return {}
         return {"logprobs": True, "top_logprobs": 20} if trace.prompt.messages else {"logprobs": 5}
@@ -123,12 +125,12 @@ class LlamaCpp(Dialect):
 
     def request(self, trace: Trace) -> tuple[str, Body]:
         _, body = super().request(replace(trace, prompt=Prompt(), steps=()))
-        # transformers' order, and its reach for the penalty.
+        # As in transformers: this order of samplers, and a repetition penalty over the whole context.
         samplers = {"samplers": ["penalties", "temperature", "top_k", "top_p", "min_p"], "repeat_last_n": -1}
         return "completions", body | samplers | {"prompt": trace.prompt.ids}
 
     def scoring(self, trace: Trace) -> Body:
-        return {"logprobs": _MANY_SCORES, "timings_per_token": True}  # the timings count the steps left out
+        return {"logprobs": _MANY_SCORES, "timings_per_token": True}  # the timings count tokens that get no event
 
 
 class Vllm(Dialect):
@@ -149,7 +151,7 @@ class Vllm(Dialect):
         return prompt
 
     def scoring(self, trace: Trace) -> Body:
-        """It gives either the top 20 or the scores of chosen ids, so with no alternatives wanted, EOS's are."""
+        """vLLM scores either the top 20 or chosen ids. With no alternatives wanted, ask for the stop tokens."""
         body: Body = {"logprobs": True, "top_logprobs": 20} if trace.prompt.messages else {"logprobs": 20}
         watched = [token.token_id for token in trace.candidates if token.token_id >= 0]
         return (
@@ -167,6 +169,7 @@ class Vllm(Dialect):
 class Sglang(Vllm):
     kind = "sglang"
     latin1_fragments = True
+    raw_scores = False
 
     def text_of(self, ids: list[int]) -> str:
         return str(self._post("/detokenize", tokens=ids, skip_special_tokens=False)["text"])
@@ -188,7 +191,7 @@ _BY_OWNER: dict[str, type[Dialect]] = {"llamacpp": LlamaCpp, "vllm": Vllm, "sgla
 
 
 def recognise(endpoint: Endpoint, model: str) -> Dialect:
-    """By the owner that the server lists its models under. A gateway may hide that, or the extra routes."""
+    """The dialect, from `owned_by` in the model list. Plain OpenAI if a gateway hides that or the extra routes."""
     cards: dict[str, Body] = {}
     with suppress(RefusedError), endpoint.explaining():
         cards = {str(card["id"]): dict(card) for card in endpoint.get("models")["data"]}

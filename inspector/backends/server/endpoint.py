@@ -87,7 +87,7 @@ class Endpoint:
         return self.address.removesuffix("/v1") + path if path.startswith("/") else f"{self.address}/{path}"
 
     def _sign(self, request: httpx2.Request) -> None:
-        """The client adds OpenAI's organisation and custom headers from the environment, whoever it calls."""
+        """Send only this server's credentials. The client would add OpenAI's from the environment, for any host."""
         for name in set(request.headers) - _PLAIN_HEADERS:
             del request.headers[name]
         request.headers.update(self._credentials)

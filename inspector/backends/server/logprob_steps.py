@@ -1,7 +1,7 @@
 """From a server's entry for one token to a step. What it does not say stays unknown."""
 
 from inspector.backends.server.dialects import looks_special
-from inspector.backends.server.server_vocabulary import Lexicon
+from inspector.backends.server.server_vocabulary import ServerVocabulary
 from inspector.backends.server.stream_events import Entry
 from inspector.trace.model_info import WELL_KNOWN_STOPS
 from inspector.trace.steps import Alternative, Step, StopScore
@@ -9,7 +9,7 @@ from inspector.trace.tokens import UNNAMED_EOS_ID, Token, stand_in_id
 from inspector.trace.trace import Trace
 
 
-def scored_step(entry: Entry, is_sent: bool, trace: Trace, lexicon: Lexicon) -> Step:
+def scored_step(entry: Entry, is_sent: bool, trace: Trace, vocabulary: ServerVocabulary) -> Step:
     """`is_sent` says whether its text reached the caller, as a special token's does not."""
     ids = _ids_by_bytes(trace)
     special = not is_sent and (looks_special(entry.data) or entry.data in ids)
@@ -17,8 +17,8 @@ def scored_step(entry: Entry, is_sent: bool, trace: Trace, lexicon: Lexicon) -> 
     if token_id is None:
         token_id = stand_in_id(entry.data) if is_sent and looks_special(entry.data) else _id_of(entry, ids)
     data = entry.data
-    if not data and entry.token_id is not None and lexicon.dialect.blanks_special_tokens:
-        data, special = lexicon.by_id(entry.token_id).bytes, True
+    if not data and entry.token_id is not None and vocabulary.dialect.blanks_special_tokens:
+        data, special = vocabulary.by_id(entry.token_id).bytes, True
 
     ranked = sorted((it for it in entry.top if it.logprob is not None), key=lambda it: -(it.logprob or 0))
     # Without ids, the chosen token is the entry that reads and scores the same.
@@ -27,11 +27,11 @@ def scored_step(entry: Entry, is_sent: bool, trace: Trace, lexicon: Lexicon) -> 
         for it in ranked
     ]
     top = tuple(
-        Alternative(other, _spelling(other, text, lexicon), None, logprob)
+        Alternative(other, _spelling(other, text, vocabulary), None, logprob)
         for other, text, logprob in listed[: trace.alternatives]
     )
     watched = {token.token_id for token in trace.candidates} | ({token_id} if special else set())
-    is_top_list = lexicon.dialect.lists_top_scores(trace)
+    is_top_list = vocabulary.dialect.lists_top_scores(trace)
     stops = {watched_id: _stop_score(watched_id, listed, is_top_list) for watched_id in watched}
     if token_id in stops and stops[token_id].logprob is None:
         stops[token_id] = StopScore(None, entry.logprob, below=stops[token_id].below)
@@ -51,9 +51,9 @@ def _id_of(entry: Entry, ids: dict[bytes, int]) -> int:
     return ids[entry.data] if entry.data in ids else stand_in_id(entry.data)
 
 
-def _spelling(token_id: int, data: bytes, lexicon: Lexicon) -> str:
-    is_askable = not data and token_id >= 0 and lexicon.dialect.blanks_special_tokens
-    return (lexicon.by_id(token_id) if is_askable else Token(token_id=token_id, bytes=data)).spelling
+def _spelling(token_id: int, data: bytes, vocabulary: ServerVocabulary) -> str:
+    is_askable = not data and token_id >= 0 and vocabulary.dialect.blanks_special_tokens
+    return (vocabulary.by_id(token_id) if is_askable else Token(token_id=token_id, bytes=data)).spelling
 
 
 def _stop_score(token_id: int, listed: list[tuple[int, bytes, float]], is_top_list: bool) -> StopScore:

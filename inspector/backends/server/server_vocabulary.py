@@ -14,7 +14,7 @@ from inspector.trace.tokens import UNNAMED_EOS_ID, Token
 UNNAMED_EOS = Token(token_id=UNNAMED_EOS_ID, bytes=b"", special=True)
 
 
-class Lexicon:
+class ServerVocabulary:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self._tokens = {UNNAMED_EOS_ID: UNNAMED_EOS}
@@ -22,9 +22,9 @@ class Lexicon:
         self.has_template = not dialect.has_tokenizer or self._renders()
         if dialect.has_tokenizer:
             self._find_stop_tokens()
-        # A guess until the server is seen to stop, or to go on.
-        guesses = (*self.stop_sources.get("tokenizer", ()), *self.stop_sources.get("template", ()))
-        default = guesses or self.stop_sources.get("well_known", ())[:1] or (UNNAMED_EOS_ID,)
+        # The default stop tokens are assumed until a stream shows which ones the server stops on.
+        named = (*self.stop_sources.get("tokenizer", ()), *self.stop_sources.get("template", ()))
+        default = named or self.stop_sources.get("well_known", ())[:1] or (UNNAMED_EOS_ID,)
         self.stop_sources["default"] = tuple(dict.fromkeys(default))
         self.stop_sources.setdefault("tokenizer", self.stop_sources["default"][:1])
 

@@ -1,9 +1,9 @@
-"""One streamed answer, written into its recording. It fills the gaps that servers leave, and says that it did."""
+"""One streamed answer, written into its recording. Tokens that the server skips are added as inferred steps."""
 
 from dataclasses import replace
 
 from inspector.backends.server.logprob_steps import scored_step
-from inspector.backends.server.server_vocabulary import UNNAMED_EOS, Lexicon
+from inspector.backends.server.server_vocabulary import UNNAMED_EOS, ServerVocabulary
 from inspector.backends.server.stream_events import Entry, Event
 from inspector.common.errors import InspectorError
 from inspector.common.wording import count, quote
@@ -14,9 +14,9 @@ from inspector.trace.tokens import UNNAMED_EOS_ID, Token, stand_in_id
 _OWN_STOPS = ("stop", "eos", "eos_token", "end_turn", "tool_calls", "function_call")
 
 
-class Transcript:
-    def __init__(self, row: Recording, lexicon: Lexicon) -> None:
-        self._row, self._lexicon = row, lexicon
+class StreamRecorder:
+    def __init__(self, row: Recording, vocabulary: ServerVocabulary) -> None:
+        self._row, self._vocabulary = row, vocabulary
         self._text = bytearray()
         self._placed = 0
         """How many bytes of the text are in steps."""
@@ -32,11 +32,11 @@ class Transcript:
         if len(entries) == 1 and (own := _own_bytes(entries[0])) != entries[0].data:
             gap, entries = gap + entries[0].data.removesuffix(own), [entries[0]._replace(data=own)]
         skipped = event.generated - self._length - len(entries) if event.generated and entries else 0
-        self._infer(gap, max(skipped, bool(gap)))
+        self._add_inferred(gap, max(skipped, bool(gap)))
         for entry in entries:
             is_sent = bool(entry.data) and entry.data in self._text[self._placed :]
-            step = scored_step(entry, is_sent, self._row.start, self._lexicon)
-            self._placed += len(entry.data) * (is_sent or not step.special)
+            step = scored_step(entry, is_sent, self._row.start, self._vocabulary)
+            self._placed += len(entry.data) if is_sent or not step.special else 0
             self._add(step)
         self._last = Event(
             "",
@@ -50,13 +50,13 @@ class Transcript:
         reason, total, server = self._last.finish_reason, self._last.generated or 0, self._row.start.model.server
         if reason in _OWN_STOPS:
             if not self._held:
-                self._infer(b"", total - self._length - 1)
+                self._add_inferred(b"", total - self._length - 1)
             self._stop()
             self._close("The server stopped at its own stop token, so what would follow is unknown.")
             return
         if reason == "length":
             is_uncounted = not total and self._row.ending.approximate
-            self._infer(b"", (self._row.start.brakes.max_tokens if is_uncounted else total) - self._length)
+            self._add_inferred(b"", (self._row.start.brakes.max_tokens if is_uncounted else total) - self._length)
         self._release()
         if reason == "length":
             self._close(f"The server stopped at a limit of its own, after {count(self._length, 'token')}.")
@@ -69,7 +69,7 @@ class Transcript:
     def _length(self) -> int:
         return len(self._row.steps) + bool(self._held)
 
-    def _infer(self, data: bytes, steps: int) -> None:
+    def _add_inferred(self, data: bytes, steps: int) -> None:
         self._placed += len(data)
         for index in range(min(steps, self._row.start.brakes.max_tokens)):
             piece = data[index:] if index == steps - 1 else data[index : index + 1]
@@ -91,21 +91,22 @@ class Transcript:
         if step.token_id == UNNAMED_EOS_ID:
             step = replace(step, token_id=stand_in_id(step.bytes))
         if not self._row.done:
-            self._learn(step, stops=False)
+            self._update_stop_tokens(step, stops=False)
             self._row.add(step)
 
     def _stop(self) -> None:
         step, self._held = self._held, None
         if step is None:
             matched = self._last.matched
-            is_named = isinstance(matched, int) and self._lexicon.dialect.has_tokenizer
-            token = self._lexicon.find(matched) if matched is not None and is_named else UNNAMED_EOS
+            is_named = isinstance(matched, int) and self._vocabulary.dialect.has_tokenizer
+            token = self._vocabulary.find(matched) if matched is not None and is_named else UNNAMED_EOS
             step = Step(token_id=token.token_id, bytes=token.bytes, special=True, inferred=True)
         if not self._row.done:
-            self._learn(step, stops=True)
+            self._update_stop_tokens(step, stops=True)
             self._row.add(step)
 
-    def _learn(self, step: Step, stops: bool) -> None:
+    def _update_stop_tokens(self, step: Step, stops: bool) -> None:
+        """Update the stop tokens inferred from the stream."""
         start = self._row.start
         default = start.model.stop_ids("default")
         if (step.token_id in default) == stops:

@@ -1,25 +1,33 @@
-"""Which faster ways of running a model give its own scores. Found by trying them, since architectures differ."""
+"""Chunked prefill: between chunks, a long prompt can be cancelled and other runs can take a step."""
 
 from typing import Any
 
 import torch
 
 from inspector.backends.local.decoder import Decoder
+from inspector.backends.local.speedups.direct_calls import DirectCalls
+from inspector.backends.local.speedups.fast_decoder import FastDecoder
 
+_CHUNK_TOKENS = 1_024
 _TRIAL_PROMPT = [3, 1, 4, 1]
-_ROUNDING = 1e-3
+_TOLERANCE = 1e-3
 
 
-def allows_any_split(model: Any) -> bool:
-    """Whether scores are the same however many tokens are fed at a time."""
+def prefill_chunk(decoder: Decoder) -> bool:
+    """Says whether it ran a chunk. The last chunk is left to the caller, who needs its logits."""
+    return decoder.cache_ahead(max(1, _CHUNK_TOKENS // len(decoder.prompts)))
+
+
+def gives_same_logits(model: Any, calls: DirectCalls) -> bool:
+    """Whether the logits are the same however many tokens are fed at a time. Architectures differ, so it is tried."""
     rope = str(getattr(model.config.get_text_config(decoder=True), "rope_parameters", ""))
-    # A short trial would miss these: 16 bits round differently in parts, and the two ropes scale positions by length.
+    # A short trial would miss these: 16-bit rounding depends on the chunks, and these RoPE types on the length.
     if model.dtype is not torch.float32 or "dynamic" in rope or "longrope" in rope:
         return False
-    whole, split = Decoder(model, [_TRIAL_PROMPT]), Decoder(model, [_TRIAL_PROMPT])
+    whole, chunked = FastDecoder(model, [_TRIAL_PROMPT], calls), FastDecoder(model, [_TRIAL_PROMPT], calls)
     expected = whole.feed([_TRIAL_PROMPT])
-    if not whole.only_attends:
+    if not whole.is_attention_only:
         return False
-    split.append([_TRIAL_PROMPT])
-    split.read_part(2)
-    return bool(torch.dist(split.feed([[]]), expected) <= _ROUNDING * expected.norm())
+    chunked.append([_TRIAL_PROMPT])
+    chunked.cache_ahead(2)
+    return bool(torch.dist(chunked.feed([[]]), expected) <= _TOLERANCE * expected.norm())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-_ROWS = 8  # the layout chosen for one row is slower, even for one row
+_ROWS = 8  # a batch size hint: oneDNN's layout for 8 rows beats its layout for 1, even on one row
 _FLOAT32_ROUNDING = 2**-24
 
 
@@ -22,14 +22,14 @@ class Product(NamedTuple):
 Kernel = Callable[[Tensor, Tensor | None], Product]
 
 
-def blocked(weight: Tensor, bias: Tensor | None) -> Product:
+def onednn_blocked(weight: Tensor, bias: Tensor | None) -> Product:
     """oneDNN's layout, in the weight's own type."""
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _ROWS)
     multiply = torch.ops.mkldnn._linear_pointwise.default
     return Product(lambda inputs: multiply(inputs, packed, bias, "none", [], ""), packed.to_dense)
 
 
-def sliced(weight: Tensor, bias: Tensor | None) -> Product:
+def per_thread_slices(weight: Tensor, bias: Tensor | None) -> Product:
     """The plain layout, a slice to each thread. For one row, MKL by itself may leave all threads but one idle."""
     (outputs, width), threads = weight.shape, torch.get_num_threads()
     spare = -outputs % threads
@@ -48,14 +48,14 @@ def sliced(weight: Tensor, bias: Tensor | None) -> Product:
     return Product(apply, lambda: plain)
 
 
-def halved(weight: Tensor, bias: Tensor | None) -> Product:
-    """FBGEMM's: float32 inputs, sums and outputs, with half the bytes to read. Only for `fits_in_half` weights."""
+def fbgemm_float16(weight: Tensor, bias: Tensor | None) -> Product:
+    """Float16 weights, so half the bytes to read, and float32 arithmetic. Only if `fits_in_float16`."""
     packed = torch.ops.quantized.linear_prepack_fp16(weight.contiguous(), bias)
     multiply = torch.ops.quantized.linear_dynamic_fp16.default
     return Product(lambda inputs: multiply(inputs, packed), lambda: torch.ops.quantized.linear_unpack_fp16(packed)[0])
 
 
-def fits_in_half(weight: Tensor) -> bool:
+def fits_in_float16(weight: Tensor) -> bool:
     """True of a checkpoint that was saved in 16 bits: float16 then loses less than rounding to float32 does."""
     return weight.dtype is torch.float32 and all(
         bool(torch.dist(part.half().float(), part) <= _FLOAT32_ROUNDING * part.norm()) for part in weight.split(1024)

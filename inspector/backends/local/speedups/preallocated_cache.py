@@ -9,7 +9,7 @@ from transformers.cache_utils import DynamicLayer
 _FEWEST_SPARE, _MOST_EXPECTED = 64, 4_096
 
 
-class RoomyLayer(DynamicLayer):  # type: ignore[misc]
+class PreallocatedLayer(DynamicLayer):  # type: ignore[misc]
     """`keys` and `values` are views of the start of larger buffers, so cropping them needs no change."""
 
     def __init__(self, filled: Any, expected: int) -> None:
@@ -21,7 +21,7 @@ class RoomyLayer(DynamicLayer):  # type: ignore[misc]
         start, added = self.keys.shape[-2], key_states.shape[-2]
         if start + added > self._buffers[0].shape[-2]:
             self._buffers = [
-                _with_room(held, added + max(self._spare, start // 2)) for held in (self.keys, self.values)
+                _grown(states, added + max(self._spare, start // 2)) for states in (self.keys, self.values)
             ]
         keys, values = self._buffers
         keys.narrow(-2, start, added).copy_(key_states)
@@ -38,28 +38,36 @@ class RoomyLayer(DynamicLayer):  # type: ignore[misc]
             self._buffers = [self.keys, self.values]
             return
         moved = (beam_idx != torch.arange(rows, device=beam_idx.device)).nonzero()[:, 0]
-        for held in (self.keys, self.values):
-            held[moved] = held[beam_idx[moved]]
+        for states in (self.keys, self.values):
+            states[moved] = states[beam_idx[moved]]
         self.keys, self.values = self.keys[:rows], self.values[:rows]
         self._buffers = [buffer[:rows] for buffer in self._buffers]
 
 
 def attention_layers(cache: Any) -> list[Any]:
-    """The decoder's own layers, as the list that the cache holds."""
+    """The self-attention layers, as the very list that the cache holds."""
     return getattr(getattr(cache, "self_attention_cache", cache), "layers", [])
 
 
-def make_roomy(cache: Any, expected: int) -> None:
-    """Room for the expected tokens is taken at once, because outgrown buffers fragment the heap.
+def can_preallocate(cache: Any) -> bool:
+    return any(map(_is_plain, attention_layers(cache)))
+
+
+def preallocate(cache: Any, expected: int) -> None:
+    """Reserve space for all the expected tokens at once, because outgrown buffers fragment the heap.
 
     Sliding windows, recurrent states and other special layers stay as they are.
     """
     layers = attention_layers(cache)
-    layers[:] = [RoomyLayer(it, expected) if type(it) is DynamicLayer and it.get_seq_length() else it for it in layers]
+    layers[:] = [PreallocatedLayer(it, expected) if _is_plain(it) else it for it in layers]
 
 
-def _with_room(held: Tensor, spare: int) -> Tensor:
-    *leading, length, width = held.shape
-    buffer = held.new_empty(*leading, length + spare, width)
-    buffer.narrow(-2, 0, length).copy_(held)
+def _is_plain(layer: Any) -> bool:
+    return type(layer) is DynamicLayer and bool(layer.get_seq_length())
+
+
+def _grown(states: Tensor, spare: int) -> Tensor:
+    *leading, length, width = states.shape
+    buffer = states.new_empty(*leading, length + spare, width)
+    buffer.narrow(-2, 0, length).copy_(states)
     return buffer

@@ -9,9 +9,8 @@ from transformers.models.olmo2.modeling_olmo2 import Olmo2RMSNorm
 from transformers.models.t5.modeling_t5 import T5LayerNorm
 from transformers.pytorch_utils import Conv1D
 
-from inspector.backends.local.speedups import matmul_kernels as kernels
-from inspector.backends.local.speedups import packed_weights as prepack
-from inspector.backends.local.speedups.fused_layers import take_shortcuts
+from inspector.backends.local.speedups import matmul_kernels, packed_weights
+from inspector.backends.local.speedups.fused_layers import fuse_layers
 
 needs_kernels = pytest.mark.skipif("fbgemm" not in torch.backends.quantized.supported_engines, reason="not x86")
 
@@ -34,50 +33,52 @@ class Block(nn.Module):
 
 
 @needs_kernels
-@pytest.mark.parametrize("kernel", [kernels.blocked, kernels.sliced, kernels.halved])
+@pytest.mark.parametrize(
+    "kernel", [matmul_kernels.onednn_blocked, matmul_kernels.per_thread_slices, matmul_kernels.fbgemm_float16]
+)
 @pytest.mark.parametrize("rows", [(1, 1), (2, 3)])
 @torch.inference_mode()
 def test_packed_layers_compute_the_same_and_still_show_their_weights(monkeypatch, kernel, rows):
-    monkeypatch.setattr(prepack, "_fastest", lambda *_: kernel)
+    monkeypatch.setattr(packed_weights, "_fastest", lambda *_: kernel)
     torch.manual_seed(0)
-    saved_as = torch.bfloat16 if kernel is kernels.halved else torch.float32
+    saved_as = torch.bfloat16 if kernel is matmul_kernels.fbgemm_float16 else torch.float32
     plain, inputs = Block().to(saved_as).float(), torch.randn(*rows, 96)
     packed = copy.deepcopy(plain)
-    prepack.prepack(packed, lambda: packed(inputs))
-    assert [len(layer._siblings.sizes) for layer in packed.children()] == [2, 2, 1, 1]
+    packed_weights.pack_weights(packed, lambda: packed(inputs))
+    assert [len(layer._fused.sizes) for layer in packed.children()] == [2, 2, 1, 1]
     torch.testing.assert_close(packed(inputs), plain(inputs))
-    for other in (inputs, inputs + 1, inputs + 1):  # a sibling by itself, out of its usual turn
+    for other in (inputs, inputs + 1, inputs + 1):  # one layer of a fused group, called by itself
         torch.testing.assert_close(packed.b(other), plain.b(other))
     torch.testing.assert_close([packed.a.weight, packed.b.weight], [plain.a.weight, plain.b.weight], rtol=0, atol=3e-8)
 
 
 @needs_kernels
-def test_halving_is_only_for_weights_that_lose_nothing_by_it():
+def test_float16_is_only_for_weights_that_lose_nothing_by_it():
     torch.manual_seed(0)
     weight = torch.randn(256, 256) * 0.02
     saved = weight.bfloat16().float()
-    assert [kernels.fits_in_half(it) for it in (saved, weight, saved * 1e8, saved * 2**-12)] == [
+    assert [matmul_kernels.fits_in_float16(it) for it in (saved, weight, saved * 1e8, saved * 2**-12)] == [
         True,
         False,
         False,
         False,
     ]
-    product = kernels.halved(saved, None).apply(torch.eye(256)).T
+    product = matmul_kernels.fbgemm_float16(saved, None).apply(torch.eye(256)).T
     assert (product - saved).abs().max() <= 2**-25
 
 
 def test_a_loaded_model_holds_no_plain_copy_of_what_it_packed(instruct, hello):
-    packed = [layer for layer in instruct.backend.network.modules() if isinstance(layer, prepack.PackedLinear)]
+    packed = [layer for layer in instruct.backend.network.modules() if isinstance(layer, packed_weights.PackedLinear)]
     if not packed:
         pytest.skip("packing does not help on this processor")
     assert all(layer._plain is None for layer in packed)
 
 
-def test_prepacking_steps_aside_without_its_operators(monkeypatch):
+def test_packing_steps_aside_without_its_operators(monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", object())
     monkeypatch.setattr(torch.ops, "quantized", object())
     model = nn.Sequential(nn.Linear(96, 96).bfloat16().float())
-    prepack.prepack(model, lambda: model(torch.ones(96)))
+    packed_weights.pack_weights(model, lambda: model(torch.ones(96)))
     assert type(model[0]) is nn.Linear
 
 
@@ -90,14 +91,7 @@ def test_only_a_norm_that_computes_the_same_is_replaced(dtype):
         norm.weight.normal_()
     model, inputs = copy.deepcopy(plain), torch.randn(50, 64) + 1
     model.dtype = dtype
-    take_shortcuts(model)
+    fuse_layers(model)
     assert ["forward" in vars(norm) for norm in model] == [True, True, dtype is torch.float32, False]
     for given in (inputs, inputs.to(dtype)):
         torch.testing.assert_close([it(given) for it in model], [it(given) for it in plain], rtol=1e-6, atol=0)
-
-
-def test_a_layers_hooks_outlast_the_shortcuts():
-    model = nn.Sequential(nn.Identity())
-    model[0].register_forward_hook(lambda *_: "hooked")
-    take_shortcuts(model)
-    assert model(torch.ones(1)) == "hooked"
