@@ -4,10 +4,11 @@ import random
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack
 
 from inspector.analysis.forecast import MOST_SAMPLES, Forecast
 from inspector.api.run_setup import BrakeOptions, RunOptions, Starter
+from inspector.backends.registry import load_backend
 from inspector.common.errors import InspectorError, check_whole, keeping
 from inspector.common.progress import Progress, silent
 from inspector.common.wording import count
@@ -19,7 +20,6 @@ from inspector.trace.trace import PromptInput, Trace
 from inspector.trace.verdict import ServerVerdict
 
 if TYPE_CHECKING:
-    from inspector.backends.server.server_backend import ServerBackend
     from inspector.storage.model_files import Name
 
 _MOST_SURVEY_TOKENS = 2_000_000
@@ -37,25 +37,15 @@ def load(
     progress: Progress = silent,
 ) -> "Model":
     """Load a model or PEFT adapter by Hugging Face name or folder, or reach one at an OpenAI-compatible server."""
-    choice = ModelChoice.parse(name, server)
-    if choice.server:
-        if any(option is not None for option in (revision, dtype, device, tokenizer)):
-            raise InspectorError(
-                "A server chooses its own revision, number type, device and tokenizer. Leave them out."
-            )
-        from inspector.backends.server.server_backend import ServerBackend
-
-        progress(f"Reaching {choice.server}", None)
-        return Model(ServerBackend(choice.name, choice.server))
-
-    from inspector.backends.local.checkpoint import read_checkpoint  # these import torch, which a server does not need
-    from inspector.backends.local.local_backend import LocalBackend
-    from inspector.backends.local.placement import place
-    from inspector.backends.local.weights import load_weights
-
-    checkpoint = read_checkpoint(name, revision, tokenizer, progress)
-    placement = place(checkpoint, dtype, device)
-    return Model(LocalBackend(checkpoint, placement, load_weights(checkpoint, placement, progress)))
+    choice = replace(
+        ModelChoice.parse(name, server),
+        revision=revision,
+        dtype=dtype,
+        device=device,
+        tokenizer=None if tokenizer is None else str(tokenizer),
+        speedups=speedups,
+    )
+    return Model(load_backend(choice, progress))
 
 
 class Model(Starter):
@@ -104,7 +94,7 @@ class Model(Starter):
         if not self.info.server or self.info.choice != trace.model.choice:
             raise InspectorError("Only the server that made a trace can be asked for its own verdict.")
         self._check_prompt_fits(trace)
-        return cast("ServerBackend", self.backend).own_verdict(self._under(trace, {}))
+        return self.backend.own_verdict(self._under(trace, {}))
 
     def score(self, prompt: PromptInput, answer: str, **options: Unpack[RunOptions]) -> Trace:
         """A trace of this answer and its stop token, as scored by the model. Nothing is generated."""
@@ -172,7 +162,7 @@ class Model(Starter):
 
     def _scored(self, prompt: PromptInput, answer: str, options: RunOptions) -> Recording:
         recording, ids = self.start_scoring(prompt, answer, **options)
-        self.local("score a given answer").score(recording, ids)
+        self.backend.score(recording, ids)
         return recording
 
     def _start_rows(self, survey: Survey, answer: str | None, options: RunOptions) -> None:

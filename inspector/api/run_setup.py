@@ -2,20 +2,17 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
+from dataclasses import asdict, replace
+from typing import Any, TypedDict, Unpack
 
 from inspector.backends.interface import Backend
 from inspector.common.errors import InspectorError, check_whole
-from inspector.tokenizing.prompt_encoding import answer_ids, written_prompt
+from inspector.tokenizing.prompt_encoding import written_prompt
 from inspector.trace.model_info import ModelInfo
 from inspector.trace.recording import Recording
 from inspector.trace.settings import DEFAULT_ALTERNATIVES, MOST_TOKENS, Brakes, Caps, Sampling, several
 from inspector.trace.tokens import Token
 from inspector.trace.trace import PromptInput, StopSequences, StopTokens, Trace
-
-if TYPE_CHECKING:
-    from inspector.backends.local.local_backend import LocalBackend
 
 
 class BrakeOptions(TypedDict, total=False):
@@ -49,17 +46,14 @@ class Starter:
     def info(self) -> ModelInfo:
         return self.backend.info
 
-    def local(self, wish: str) -> "LocalBackend":
-        """The back end, for something that a server cannot do."""
-        self.info.check_local(wish)
-        return cast("LocalBackend", self.backend)
-
     def start(self, prompt: PromptInput, **options: Unpack[RunOptions]) -> Recording:
         given = _given(options, RunOptions)
         sampling = Sampling(**{name: given[name] for name in Sampling.__dataclass_fields__ if name in given})
         if sampling.seed is None and not sampling.greedy:
             sampling = replace(sampling, seed=secrets.randbelow(10**9))
-        self.backend.check(sampling)
+        for name, off in asdict(Sampling()).items():
+            if name not in self.info.capabilities.sampling and getattr(sampling, name) != off:
+                raise InspectorError(f"{self.info.server_kind or 'The OpenAI API'} has no {name}. Leave it out.")
         if given.get("overrun"):
             self.info.check_local("record past the ending")
         written = written_prompt(prompt, given.get("chat"), given.get("template_args"), self.info.has_template)
@@ -111,7 +105,7 @@ class Starter:
         self, prompt: PromptInput, answer: str, **options: Unpack[RunOptions]
     ) -> tuple[Recording, list[int]]:
         """An empty run, and the tokens to score in it: the answer's, then the one that should end it."""
-        vocabulary = self.local("score a given answer").vocabulary
+        self.info.check_local("score a given answer")
         given = _given(options, RunOptions)
         empty = self.start(
             prompt, **{name: given.get(name) for name in ("chat", "template_args", "alternatives")}
@@ -119,7 +113,7 @@ class Starter:
         turn_ends = self.info.stop_ids("template")[:1] if empty.prompt.messages else ()
         if not (ends := [*turn_ends, *empty.stop_ids]):
             raise InspectorError(f"{self.info.name} names no stop token, so there is none to score.")
-        ids = [*answer_ids(vocabulary, empty.prompt, answer, self.info.encoder_decoder), ends[0]]
+        ids = [*self.backend.encode_answer(empty.prompt, answer), ends[0]]
         if len(ids) > min(empty.room or MOST_TOKENS, MOST_TOKENS) or max(ids) >= self.info.id_limit:
             raise InspectorError(
                 f"The answer's {len(ids):,} tokens do not fit the context or vocabulary of {self.info.name}."
