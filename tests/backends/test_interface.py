@@ -43,7 +43,7 @@ def test_a_server_refuses_what_it_chooses_itself(fake, option):
 def test_a_server_declares_what_it_can_do(fake, owner, raw_scores, more_sampling):
     if owner:
         pose_as(fake, owner)
-    backend = load_backend(ModelChoice("m", server=fake.url), silent)
+    backend = load_backend(ModelChoice.parse("m", fake.url), silent)
     assert backend.info.capabilities == Capabilities(
         exact_ranks=False,
         raw_scores=raw_scores,
