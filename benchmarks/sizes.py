@@ -10,9 +10,9 @@ from pathlib import Path
 import inspector
 from benchmarks.timing import Result, race
 from inspector import Trace
+from inspector.api.result_files import parse_result, result_json
 from inspector.render.html_export import trace_html
 from inspector.storage.prompt_files import parse_prompts
-from inspector.storage.result_file import parse_trace, trace_json
 from inspector.trace.settings import Brakes
 from inspector.tutorial.small_models import GPT2
 
@@ -24,7 +24,7 @@ def run() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         store = inspector.SavedRuns(Path(folder))
         uses: dict[str, Callable[[Trace], object]] = {
-            "Write and read a trace": lambda trace: parse_trace(trace_json(trace), "it"),
+            "Write and read a trace": lambda trace: parse_result(result_json(trace), "it"),
             "Save and reopen a run": lambda trace: store.open(store.save(trace, "it")),
             "Findings, sweep and engines": _analyse,
             "Export as HTML": trace_html,

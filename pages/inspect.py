@@ -1,9 +1,9 @@
-from inspector.ui.text_elements import reporting
 import streamlit as st
 
 from inspector import diagnose
 from inspector.ui import shell
 from inspector.ui.inspect import arrival, controls, details, form, result, what_if
+from inspector.ui.text_elements import reporting
 
 shell.enter(__file__)
 workspace = arrival.current_workspace()

@@ -19,8 +19,7 @@ with reporting():
 
     with st.spinner("Starting the tokenizers"):
         import_libraries()
-        from inspector.ui.tokenizers import builder, details, swap
-        from inspector.ui.tokenizers import cut_points
+        from inspector.ui.tokenizers import builder, cut_points, details, swap
 
     cuts = []
     with st.container():

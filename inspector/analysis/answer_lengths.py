@@ -6,20 +6,18 @@ exactly that, so samples that hit the limit bias nothing.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, log
-from typing import Any, Literal
+from typing import Literal
 
 from inspector.analysis import intervals
 from inspector.analysis.intervals import CONFIDENCE, Estimate
 from inspector.common.errors import check_number
-from inspector.common.wording import count
-from inspector.trace.stop_rule import Reason
-from inspector.common.wording import quote
+from inspector.common.wording import count, quote
 from inspector.trace.matcher import Ending
 from inspector.trace.patterns import STOPPED
-from inspector.trace.trace import Trace
+from inspector.trace.stop_rule import Reason
 
 SHARES = (0.9, 0.95, 0.99)
 _Need = Literal["more samples", "longer samples", "a longer context", "the missing samples", "answers with text"]

@@ -52,7 +52,9 @@ def _cause(trace: Trace, rule: Rule, ending: Ending) -> str:
         changed = replace(base, **{field: getattr(other, field)})
         return _outcome(trace.ending_under(trace.matcher(rule=changed))) != _outcome(before)
 
-    differences = [name for name in ("stop_sources", "winner", *_DIFFERENCES) if getattr(rule, name) != getattr(OWN_RULE, name)]
+    differences = [
+        name for name in ("stop_sources", "winner", *_DIFFERENCES) if getattr(rule, name) != getattr(OWN_RULE, name)
+    ]
     causes = [field for field in differences if changes(rule, OWN_RULE, field, ending)]
     causes = causes or [field for field in differences if changes(OWN_RULE, rule, field, trace.ending)] or differences
     return f"It {listed(_describe(trace, rule, field) for field in causes)}."

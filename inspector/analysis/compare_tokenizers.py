@@ -12,9 +12,9 @@ from inspector.tokenizing.encoded_text import Encoding
 from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.matcher import Ending, Matcher
 from inspector.trace.model_choice import short_name
+from inspector.trace.request import StopSequences
 from inspector.trace.settings import DEFAULT_MAX_TOKENS, Brakes, several
 from inspector.trace.stop_rule import Reason
-from inspector.trace.trace import StopSequences
 
 CAVEAT = "This is the same text re-encoded, not what another model would write."
 _SENTENCE_END = r"[.!?](?=\s|$)|[。！？।]"

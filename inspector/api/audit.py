@@ -53,13 +53,18 @@ def audit(
         assistant_only=assistant_only,
         ignore=known_codes(ignore),
     )
-    vocabulary = tokenizer if isinstance(tokenizer, Vocabulary) else Vocabulary.load(locate(tokenizer, None, progress))
-    return run_audit(request, data, vocabulary, progress)
+    result = run_audit(request, data, tokenizer if isinstance(tokenizer, Vocabulary) else None, progress)
+    if result.status is Status.CANCELLED:
+        raise KeyboardInterrupt
+    return result
 
 
-def run_audit(request: AuditRequest, file: DataFile, vocabulary: Vocabulary, progress: Progress = silent) -> Audit:
+def run_audit(
+    request: AuditRequest, file: DataFile, vocabulary: Vocabulary | None = None, progress: Progress = silent
+) -> Audit:
     """If it is cancelled once some rows are audited, those are returned with that status."""
     shape, records = _shape_and_records(file, request.columns)
+    vocabulary = vocabulary or Vocabulary.load(locate(request.tokenizer, None, progress))
     if "messages" in shape.columns and not vocabulary.tokenizer.chat_template:
         raise InspectorError(f"{file.name} holds chats, and the tokenizer of {vocabulary.name} has no chat template.")
     counter, outcomes = RowCounter(), labelled(records, shape, Labeller(vocabulary, request.recipe))

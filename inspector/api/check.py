@@ -1,13 +1,13 @@
 """The model check, which may need weights as well as files."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from inspector.analysis.check_model import CheckRequest, ModelCheck, check_config
 from inspector.analysis.check_weights import with_weights, with_weights_skipped
-from inspector.api.model import Model, load
+from inspector.api.model import OpenModel, open_model
+from inspector.backends.registry import runs_in_process
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress, silent
 from inspector.findings.registry import known_codes
@@ -16,12 +16,6 @@ from inspector.tokenizing.stop_config import StopConfig
 from inspector.tokenizing.stop_config_files import read_stop_config
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.result import Status
-
-OpenModel = Callable[[ModelChoice, Progress], AbstractContextManager[Model]]
-
-
-def open_model(choice: ModelChoice, progress: Progress) -> AbstractContextManager[Model]:
-    return nullcontext(load(choice.name, revision=choice.revision, progress=progress))
 
 
 def check(
@@ -34,16 +28,16 @@ def check(
 ) -> ModelCheck:
     """Faults in the stop set-up of a hub model, a folder or a GGUF file. Only `weights=True` fetches weights."""
     result = run_check(CheckRequest(ModelChoice(str(name), revision), weights, known_codes(ignore)), progress=progress)
-    if result.status is Status.FAILED:
-        error = InspectorError(result.problem)
-        error.partial = result
-        raise error
+    if result.problem:
+        raise InspectorError(result.problem, partial=result)
+    if result.status is Status.CANCELLED:
+        raise KeyboardInterrupt
     return result
 
 
 def run_check(request: CheckRequest, open_model: OpenModel = open_model, progress: Progress = silent) -> ModelCheck:
     """If the weights fail or are cancelled, the result of checking the files is returned with that status."""
-    if request.model.server:
+    if not runs_in_process(request.model):
         raise InspectorError("A server does not show its model's files. Check the model that it serves.")
     if request.weights and _is_gguf(request.model.name):
         raise InspectorError("The weights of a GGUF file cannot be scored. Check the model that it was made from.")

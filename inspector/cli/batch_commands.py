@@ -1,11 +1,13 @@
 """The commands that run many rows: `compare` and `forecast`."""
 
-from typing import Annotated, Any
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Annotated
 
 from typer import Argument, Option
 
+import inspector
 from inspector.analysis.forecast import Forecast
-from inspector.api import compare as compare_api
 from inspector.api.batches import run_batches
 from inspector.api.model import forecast_request, load_choice
 from inspector.cli import options as opt
@@ -17,9 +19,6 @@ from inspector.storage.prompt_files import BUILT_IN, read_prompts
 from inspector.trace.batch import BatchRecording, BatchResult
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.settings import DEFAULT_MAX_TOKENS, Brakes
-from contextlib import nullcontext
-from dataclasses import replace
-import inspector
 
 
 def compare(
@@ -54,7 +53,9 @@ def compare(
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, None, seed)
     with progress_line() as progress:
         source = prompts.name if prompts else None
-        result = inspector.compare(choices, chosen, answer=answer, source=source, chat=chat, progress=progress, **settings)
+        result = inspector.compare(
+            choices, chosen, answer=answer, source=source, chat=chat, progress=progress, **settings
+        )
     _deliver(result, destination, json)
 
 
@@ -93,7 +94,9 @@ def forecast(
     settings = opt.brakes(max_tokens, stop, stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
     chosen = read_prompts(prompts, column) if prompts else [prompt]
-    request = replace(forecast_request(choice, chosen, samples, chat=chat, **settings), source=prompts.name if prompts else None)
+    request = replace(
+        forecast_request(choice, chosen, samples, chat=chat, **settings), source=prompts.name if prompts else None
+    )
     with progress_line() as progress:
         loaded = load_choice(choice, progress)
         batches = run_batches([BatchRecording(request)], lambda *_: nullcontext(loaded), progress)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import inspector
+from inspector.analysis.audit.audit_request import AuditRequest
 from inspector.analysis.check_model import CheckRequest
 from inspector.api.model import open_model
 from inspector.cli import options as opt
@@ -13,6 +13,7 @@ from inspector.cli.destination import Destination, exit_for
 from inspector.cli.result_reports import print_result
 from inspector.cli.terminal import progress_line
 from inspector.common.errors import InspectorError
+from inspector.storage.dataset_files import DataFile
 from inspector.storage.files import check_writable, write_whole
 from inspector.trace.model_choice import ModelChoice
 
@@ -61,21 +62,23 @@ def audit(
     json: opt.Json = False,
 ) -> None:
     """Find out whether a fine-tuning file will teach a model to stop. Exits with 1 on an error."""
+    from inspector.api.audit import run_audit  # imports transformers
+
     destination = Destination(save, name)
-    columns = {part: header for part, _, header in (choice.partition("=") for choice in column or ())}
-    masks = {"mask_prompt": mask_prompt, "mask_pad_id": mask_pad_id, "assistant_only": assistant_only}
+    request = AuditRequest(
+        file=str(file),
+        tokenizer=tokenizer,
+        max_length=max_length,
+        preset=preset,
+        columns={part: header for part, _, header in (choice.partition("=") for choice in column or ())},
+        append_eos=append_eos,
+        mask_prompt=mask_prompt,
+        mask_pad_id=mask_pad_id,
+        assistant_only=assistant_only,
+        ignore=tuple(ignore or ()),
+    )
     with progress_line() as progress:
-        result = inspector.audit(
-            file,
-            tokenizer,
-            max_length,
-            preset=preset,
-            columns=columns,
-            ignore=ignore or (),
-            progress=progress,
-            append_eos=append_eos,
-            **masks,
-        )
+        result = run_audit(request, DataFile(request.file), progress=progress)
     with destination.keeping(result):
         print_result(result, json)
     exit_for(result, result.findings)

@@ -1,10 +1,10 @@
 """The command's entry point: which subcommands exist, and how bad input is reported."""
 
-from typing import NoReturn
 import atexit
 import gc
 import io
 import sys
+from typing import NoReturn
 
 import typer
 from rich.text import Text

@@ -14,7 +14,7 @@ from inspector.analysis.readiness import readiness
 from inspector.api.result_files import report
 from inspector.cli.analysis_report import print_findings
 from inspector.cli.terminal import output, plain_table, print_json, print_line
-from inspector.common.wording import inert, one_line, quote
+from inspector.common.wording import one_line, quote
 from inspector.render.ending_styles import STYLES
 from inspector.trace.batch import BatchResult
 from inspector.trace.result import Result

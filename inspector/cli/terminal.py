@@ -1,12 +1,11 @@
 """Results on stdout, progress on stderr. Nothing printed here is read as markup."""
 
+import json
 import os
 import sys
-from typing import IO
-from inspector.common.wording import inert
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO
 
 from rich import box
 from rich.console import Console
@@ -14,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from inspector.common.progress import Progress
-from inspector.common.wording import one_line
+from inspector.common.wording import inert, one_line
 
 
 class _Console(Console):

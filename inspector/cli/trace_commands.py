@@ -70,7 +70,9 @@ def trace(
     """Run a model once and show why its output ended. Ctrl+C keeps what it has."""
     destination = Destination(save, name)
     view = TraceView(json, all_steps, ignore or (), engine, engines, sweep, settings_for)
-    choice = ModelChoice.parse(model, server, speedups, revision=revision, dtype=dtype, device=device, tokenizer=tokenizer)
+    choice = ModelChoice.parse(
+        model, server, speedups, revision=revision, dtype=dtype, device=device, tokenizer=tokenizer
+    )
     settings = opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
     settings |= {"chat": chat, "alternatives": alternatives, "overrun": overrun}
@@ -79,7 +81,9 @@ def trace(
     with progress_line() as progress:
         loaded = load_choice(choice, progress)
         if recommended:
-            request = request.changed(**{key: it for key, it in loaded.info.recommended.items() if settings[key] is None})
+            request = request.changed(
+                **{key: it for key, it in loaded.info.recommended.items() if settings[key] is None}
+            )
         if ask_server and not loaded.info.capabilities.gives_own_verdict:
             raise InspectorError("--ask-server needs --server.")
         if run_on is not None:

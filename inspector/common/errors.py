@@ -1,8 +1,6 @@
 """The one exception that users see, and the checks that raise it most often."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 

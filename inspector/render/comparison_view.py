@@ -1,19 +1,16 @@
 """Several models side by side: the sentence, the shares of each ending, and the table."""
 
-from inspector.common.wording import count, quote
-from inspector.storage.prompt_files import prompt_text
-from inspector.trace.batch import BatchRequest
-from inspector.trace.result import Status
 from collections.abc import Sequence
 
 from inspector.analysis.compare_models import Behaviour, Comparison
-from inspector.analysis.readiness import readiness
-from inspector.common.wording import listed
+from inspector.common.wording import count, quote
 from inspector.render.ending_styles import STYLES
 from inspector.render.eos_chart import Named
 from inspector.render.figures import Figure, chart_text
 from inspector.render.safe_html import headline_html, reason_label, safe, table_html
-from inspector.trace.patterns import STOPPED
+from inspector.storage.prompt_files import prompt_text
+from inspector.trace.batch import BatchRequest
+from inspector.trace.result import Status
 from inspector.trace.stop_rule import Reason
 
 

@@ -1,8 +1,8 @@
 """A forecast: the sentence, the curve of answers still running, and the limits that follow from it."""
 
-from inspector.render.comparison_view import prompt_source
 from inspector.analysis.answer_lengths import SHARES, AnswerLengths
 from inspector.analysis.forecast import Forecast
+from inspector.render.comparison_view import prompt_source
 from inspector.render.ending_styles import STYLES
 from inspector.render.figures import Figure, Spec, chart_text, series_line, vertical_line
 from inspector.render.safe_html import headline_html, safe, table_html
@@ -13,7 +13,9 @@ from inspector.trace.stop_rule import Reason
 def forecast_headline(forecast: Forecast) -> str:
     name = f"{forecast.request[0].label}. " if len(forecast.batches) == 1 else ""
     reason = Reason.MAX_TOKENS if forecast.status is Status.WHOLE else Reason.UNRECORDED
-    return headline_html(reason, forecast.summary, f"{name}{prompt_source(forecast.request[0])}. Brackets and bands hold 95% intervals.")
+    return headline_html(
+        reason, forecast.summary, f"{name}{prompt_source(forecast.request[0])}. Brackets and bands hold 95% intervals."
+    )
 
 
 def length_chart(forecast: Forecast, with_unfinished: bool = False) -> Figure | None:

@@ -1,25 +1,22 @@
 """A result as one HTML file, drawn by the dashboard's own scripts, that needs no network."""
 
-from inspector.analysis.audit.audit_report import Audit
-from inspector.analysis.check_model import ModelCheck
-from inspector.analysis.forecast import Forecast
-from inspector.analysis.missing_rows import problems
-from inspector.render.audit_view import audit_headline, example_lengths_chart
-from inspector.render.check_view import check_headline, check_tables
-from inspector.render.forecast_view import forecast_headline, length_chart, limits_table
 import json
-from collections.abc import Sequence
-from os import PathLike
 from typing import Any
 
+from inspector.analysis.audit.audit_report import Audit
+from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Comparison
+from inspector.analysis.forecast import Forecast
+from inspector.analysis.missing_rows import problems
 from inspector.analysis.readiness import readiness
-from inspector.common.errors import InspectorError
 from inspector.common.wording import quote
 from inspector.findings.trace import diagnose
 from inspector.render import comparison_view
-from inspector.render.eos_chart import Named, eos_chart, eos_curves
+from inspector.render.audit_view import audit_headline, example_lengths_chart
+from inspector.render.check_view import check_headline, check_tables
+from inspector.render.eos_chart import eos_chart, eos_curves
 from inspector.render.figures import PLOT_MARGINS, Figure
+from inspector.render.forecast_view import forecast_headline, length_chart, limits_table
 from inspector.render.ribbon_cells import cell_rows, trace_cells
 from inspector.render.safe_html import (
     asset,
@@ -33,7 +30,6 @@ from inspector.render.safe_html import (
     text_html,
 )
 from inspector.render.step_scores import panel_data
-from inspector.storage.files import write_whole
 from inspector.storage.prompt_files import prompt_text
 from inspector.trace.trace import Trace
 from inspector.trace.verdict import finish_line, verdict

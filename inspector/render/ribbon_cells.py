@@ -55,7 +55,9 @@ def trace_cells(trace: Trace) -> list[Cell]:
             cells[index].classes.append("si-loop" if (index - loop.start) % loop.period else "si-loop si-loop-start")
     for hit, acts in brake_marks(trace):
         title = f"{brake_name(hit)} {'ends the output here' if acts else 'would have ended it here'}"
-        cells[hit.step].marks.append((f"si-{hit.reason} si-acts" if acts else f"si-{hit.reason}", STYLES[hit.reason].icon, title))
+        cells[hit.step].marks.append(
+            (f"si-{hit.reason} si-acts" if acts else f"si-{hit.reason}", STYLES[hit.reason].icon, title)
+        )
     return cells
 
 

@@ -1,14 +1,14 @@
 """HTML around text that we did not write. Everything that is not ours goes through `safe`."""
 
-from collections.abc import Sequence
-from inspector.trace.result import Result, Status
 import html
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
 from inspector.common.wording import inert
 from inspector.findings.finding import Finding
 from inspector.render.ending_styles import STYLES
+from inspector.trace.result import Result, Status
 from inspector.trace.stop_rule import Reason
 from inspector.trace.tokens import Token
 

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import secrets
+import tempfile
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -27,6 +28,18 @@ def write_whole(path: str | PathLike[str], content: bytes) -> None:
             target.write_bytes(content)
         else:
             _replace(target.resolve(), content)
+    except OSError as error:
+        raise InspectorError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def check_writable(path: str | PathLike[str]) -> None:
+    """Refuse, before any work is done, a path that `write_whole` would fail on."""
+    target = Path(path).expanduser()
+    try:
+        if target.is_dir():
+            raise InspectorError(f"Cannot write {path}: it is a folder.")
+        if target.is_file() or not target.exists():
+            tempfile.TemporaryFile(dir=target.resolve().parent).close()
     except OSError as error:
         raise InspectorError(f"Cannot write {path}: {error.strerror}.") from None
 

@@ -7,7 +7,7 @@ from inspector.common.errors import InspectorError
 from inspector.common.wording import listed
 from inspector.storage import tables
 from inspector.storage.files import read_bounded
-from inspector.trace.trace import PromptInput
+from inspector.trace.request import PromptInput
 
 LARGEST_FILE = 32 * 2**20
 MOST_PROMPTS = 5_000

@@ -1,7 +1,7 @@
 """The one stored form of every result: versioned JSON. It is described in docs/file-formats.md."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
@@ -68,7 +68,9 @@ def restore(result_type: type[_Stored], fields: Any, name: str) -> _Stored:
     return restored
 
 
-@cache
-def _adapter(result_type: Any) -> TypeAdapter[Any]:
+def _new_adapter(result_type: Any) -> TypeAdapter[Any]:
     # pydantic takes settings for a container only, and then applies them to the dataclasses inside it.
     return TypeAdapter(tuple[result_type], config=_ENCODING)
+
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(_new_adapter)

@@ -1,6 +1,5 @@
 """The SQLite file that holds saved results. Its journal makes a crash in mid-write harmless."""
 
-from inspector.storage.migrations import DATABASE_STEPS, upgrade_database
 import os
 import secrets
 import sqlite3
@@ -16,6 +15,7 @@ import platformdirs
 
 from inspector.common.errors import InspectorError, check_text, gist
 from inspector.common.wording import quote
+from inspector.storage.migrations import DATABASE_STEPS, upgrade_database
 
 DATA_VARIABLE = "STOP_INSPECTOR_DATA"
 LONGEST_NAME = 200

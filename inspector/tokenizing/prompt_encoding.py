@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from inspector.common.errors import InspectorError, check_text, gist
+from inspector.trace.request import Message, PromptInput
 from inspector.trace.settings import LONGEST_PROMPT
-from inspector.trace.trace import Message, Prompt, PromptInput
+from inspector.trace.trace import Prompt
 
 if TYPE_CHECKING:  # a server's prompts need no transformers
     from inspector.tokenizing.vocabulary import Vocabulary
@@ -22,9 +23,7 @@ def written_prompt(
     """What the caller wrote, checked, and with no tokens yet."""
     if not prompt:
         raise InspectorError("The prompt is empty. Write something for the model to answer or continue.")
-    if not isinstance(template_args, Mapping | None):
-        raise InspectorError('Template options must be a JSON object, such as {"enable_thinking": false}.')
-    options = _plain_data("template_args", _tools_as_schemas(dict(template_args or {})))
+    options = plain_template_args(template_args)
     if isinstance(prompt, str):
         check_text("The prompt", prompt, LONGEST_PROMPT)
     if chat or (chat is None and (has_template or not isinstance(prompt, str))):
@@ -32,6 +31,13 @@ def written_prompt(
     if not isinstance(prompt, str) or options:
         raise InspectorError("Messages and template options need a chat template; a raw prompt is plain text.")
     return Prompt(raw=prompt)
+
+
+def plain_template_args(template_args: Mapping[str, Any] | None) -> dict[str, Any]:
+    """A copy as JSON data, which is what a request can store."""
+    if not isinstance(template_args, Mapping | None):
+        raise InspectorError('Template options must be a JSON object, such as {"enable_thinking": false}.')
+    return dict(_plain_data("template_args", _tools_as_schemas(dict(template_args or {}))))
 
 
 def encoded_prompt(vocabulary: "Vocabulary", prompt: Prompt) -> Prompt:

@@ -7,8 +7,8 @@ from inspector.tokenizing.stop_sources import Settings, config_value, stop_sourc
 from inspector.tokenizing.turn_end import turn_end_spellings
 from inspector.trace.engines import ENGINES, default_stop_ids
 from inspector.trace.model_info import WELL_KNOWN_STOPS, ModelInfo
+from inspector.trace.request import Message
 from inspector.trace.tokens import Token
-from inspector.trace.trace import Message
 
 
 @dataclass

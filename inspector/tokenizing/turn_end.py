@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from inspector.trace.model_info import WELL_KNOWN_STOPS
-from inspector.trace.trace import Message
+from inspector.trace.request import Message
 
 if TYPE_CHECKING:  # a server's template needs no transformers
     from inspector.tokenizing.vocabulary import Vocabulary

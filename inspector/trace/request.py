@@ -102,7 +102,7 @@ class Request:
         """This request with arguments of `Model.trace` applied, such as the `settings` of a finding's fix."""
         given = given_options(options, RunOptions)
         sampling = {name: given.pop(name) for name in SAMPLING_RANGES if name in given}
-        brakes = {name: several(given.pop(name)) for name in ("stop", "stop_tokens") if name in given}
+        brakes: dict[str, Any] = {name: several(given.pop(name)) for name in ("stop", "stop_tokens") if name in given}
         changes: dict[str, Any] = {"max_tokens": given.pop("max_tokens", self.brakes.max_tokens), **brakes}
         if "stop_tokens" in changes:
             changes["own_stop_tokens"] = False

@@ -1,30 +1,24 @@
 """A trace: everything that one run produced. Its ending under any brakes follows from it alone."""
 
-from collections.abc import Callable
-from inspector.trace.model_choice import ModelChoice
-from inspector.trace.request import Edit, Message, Request, RequestedBrakes, StopSequences, StopTokens, lone_user_text
-from inspector.trace.result import Result
-from inspector.trace.settings import MOST_TOKENS
-from inspector.trace.tokens import UNNAMED_EOS_ID
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from os import PathLike
-from pathlib import PurePath
 from typing import Any
 
 from inspector.common.errors import InspectorError, check_whole
 from inspector.common.wording import is_id, listed, quote
 from inspector.trace.engines import default_stop_ids, rule_of
 from inspector.trace.matcher import Ending, Matcher
+from inspector.trace.model_choice import ModelChoice
 from inspector.trace.model_info import ModelInfo
-from inspector.trace.settings import DEFAULT_ALTERNATIVES, MOST_ALTERNATIVES, Brakes, Sampling, several
+from inspector.trace.request import Edit, Message, Request, RequestedBrakes, StopSequences, StopTokens, lone_user_text
+from inspector.trace.result import Result
+from inspector.trace.settings import DEFAULT_ALTERNATIVES, MOST_ALTERNATIVES, MOST_TOKENS, Brakes, Sampling, several
 from inspector.trace.steps import Step, in_context
 from inspector.trace.stop_rule import OWN_RULE, Reason, Rule
 from inspector.trace.stream import Stream
-from inspector.trace.tokens import Token, token_texts
-
+from inspector.trace.tokens import UNNAMED_EOS_ID, Token, token_texts
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,10 +1,10 @@
 """Why the output ended, in one sentence."""
 
-from inspector.trace.result import Status
 from dataclasses import dataclass
 
 from inspector.common.wording import count, one_line, quote
 from inspector.trace.matcher import Ending
+from inspector.trace.result import Status
 from inspector.trace.stop_rule import Reason
 from inspector.trace.tokens import UNNAMED_EOS_ID
 from inspector.trace.trace import Trace

@@ -16,7 +16,9 @@ class Run(NamedTuple):
 
     @property
     def request(self) -> Request:
-        return Request(model=ModelChoice(self.model), prompt=self.prompt).changed(max_tokens=self.tokens, stop_tokens=[])
+        return Request(model=ModelChoice(self.model), prompt=self.prompt).changed(
+            max_tokens=self.tokens, stop_tokens=[]
+        )
 
 
 class Tokenizer(NamedTuple):

@@ -24,7 +24,9 @@ _R = TypeVar("_R", bound=BatchResult)
 class BatchRun(Generic[_R]):
     """A comparison or forecast that is being made, has been made, or was opened."""
 
-    def __init__(self, kind: type[_R], recordings: Sequence[BatchRecording], opened: Linkable[_R] | None = None) -> None:
+    def __init__(
+        self, kind: type[_R], recordings: Sequence[BatchRecording], opened: Linkable[_R] | None = None
+    ) -> None:
         self._kind, self._recordings, self._final = kind, recordings, opened
         self.job = None if opened else Job(lambda job: run_batches(recordings, _open_model, job.report))
 

@@ -6,8 +6,6 @@ import streamlit as st
 
 from inspector.findings.finding import Finding, Fix
 from inspector.render.safe_html import badge, finding_html, safe
-from inspector.trace.stop_rule import Reason
-from inspector.ui.text_elements import headline
 
 
 def finding_cards(

@@ -1,24 +1,23 @@
 """Slow work on a thread of its own, so that the page stays live and a rerun does not lose it."""
 
-from inspector.api.model import Model
-from inspector.common.progress import Cancelled
 import logging
 import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import copy_context
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
+from inspector.api.model import Model
 from inspector.common.errors import InspectorError, gist
 from inspector.common.network import NeedsNetworkError
+from inspector.common.progress import Cancelled
 from inspector.trace.model_choice import ModelChoice
 from inspector.ui.resources import shared_model
 from inspector.ui.text_elements import alert, note
-
 
 POLL_SECONDS = 0.25
 _PATIENCE_SECONDS = 5  # for a browser to reconnect

@@ -1,8 +1,7 @@
 """Inputs that several pages share."""
 
-from collections.abc import Mapping
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 from uuid import uuid4
 

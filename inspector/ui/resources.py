@@ -1,27 +1,25 @@
 """What all visitors share: loaded models and tokenizers, the queue for them, and the saved runs."""
 
-from inspector.api.model import Model, load_choice
-from inspector.backends.registry import runs_in_process
-from inspector.common.progress import silent
-from inspector.trace.trace import Trace
-from inspector.api.saved_runs import SavedRuns
 import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import streamlit as st
 
+from inspector.api.model import Model, load_choice
+from inspector.api.saved_runs import SavedRuns
+from inspector.backends.registry import runs_in_process
 from inspector.common.errors import InspectorError
-from inspector.common.progress import Progress
+from inspector.common.progress import Progress, silent
 from inspector.hosting import sharing
 from inspector.hosting.gate import VISITOR_COOKIE
 from inspector.hosting.queue import Queue
 from inspector.storage.model_files import last_changed, locate
 from inspector.trace.model_choice import ModelChoice
+from inspector.trace.trace import Trace
 
 if TYPE_CHECKING:
     from inspector.backends.local.model_pool import Pool

@@ -77,7 +77,9 @@ def publish_result(link: Link, linkable: Linkable[Any], request: Fields | None, 
             return
     parameters = as_parameters({RESULT: linkable.hold(), **view})
     link.show(parameters if link.can_carry(parameters) else {})
-    note("A link cannot make this result again, so the address works only while it stays in memory. Save it to keep it.")
+    note(
+        "A link cannot make this result again, so the address works only while it stays in memory. Save it to keep it."
+    )
 
 
 def link_to(result: Result, key: str, label: str) -> None:

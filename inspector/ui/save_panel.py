@@ -40,7 +40,9 @@ def save_and_export(linkable: Linkable[Any], shown: Result) -> None:
         st.download_button(as_json, lambda: result_json(shown), f"{kind.name}.json", "application/json", **DOWNLOAD)
         st.download_button(as_csv, lambda: kind.csv(shown), f"{kind.name}.csv", "text/csv", **DOWNLOAD)
         about = "One interactive file that opens offline."
-        st.download_button("Page as HTML", lambda: kind.html(shown), f"{kind.name}.html", "text/html", help=about, **DOWNLOAD)
+        st.download_button(
+            "Page as HTML", lambda: kind.html(shown), f"{kind.name}.html", "text/html", help=about, **DOWNLOAD
+        )
 
 
 def _save(linkable: Linkable[Any], shown: Result, name: str) -> None:

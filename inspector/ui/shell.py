@@ -7,7 +7,6 @@ import streamlit as st
 
 from inspector.hosting.startup import is_unguarded
 from inspector.render.safe_html import asset, style_sheet
-from inspector.trace.trace import Trace
 from inspector.ui import links
 from inspector.ui.resources import import_ahead
 

@@ -1,13 +1,12 @@
 """Showing text that we did not write. Streamlit reads most strings as Markdown, so these use escaped HTML."""
 
-from collections.abc import Sequence
-from inspector.common.wording import listed
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import streamlit as st
 
 from inspector.common.errors import InspectorError
+from inspector.common.wording import listed
 from inspector.render.safe_html import headline_html, note_html, safe, table_html, text_html
 from inspector.trace.stop_rule import Reason
 

@@ -9,9 +9,9 @@ from inspector.render.ribbon_cells import trace_cells
 from inspector.render.safe_html import icon, safe
 from inspector.trace.trace import Trace
 from inspector.trace.verdict import verdict
-from inspector.ui.result_links import link_to
 from inspector.ui.components import ribbon
 from inspector.ui.finding_cards import worst_finding
+from inspector.ui.result_links import link_to
 
 
 def trace_card(

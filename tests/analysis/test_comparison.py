@@ -5,9 +5,8 @@ import pytest
 
 import inspector
 from inspector.analysis import intervals
-from inspector.analysis.compare_models import behaviour, comparison_csv, comparison_document
-from inspector.trace.batch import Survey
-from inspector.trace.recording import Recording
+from inspector.analysis.compare_models import Behaviour, Comparison
+from inspector.trace.batch import Batch, BatchRequest
 from tests.helpers import EOS, TURN_END, scripted
 
 RUNS = [["a", "b", EOS], [EOS], ["la"] * 20, ["=x", TURN_END, "y", "z", EOS]]
@@ -16,7 +15,8 @@ RUNS = [["a", "b", EOS], [EOS], ["la"] * 20, ["=x", TURN_END, "y", "z", EOS]]
 @pytest.fixture
 def result():
     traces = [scripted(pieces, max_tokens=20, sources={"template": (2,)}) for pieces in RUNS]
-    return behaviour(Survey("m", ["p", "q", "r", "=1+1"], dict(enumerate(map(Recording, traces)))))
+    request = BatchRequest(label="m", settings=traces[0].request, prompts=("p", "q", "r", "=1+1"))
+    return Behaviour.of(Batch(request=request, traces=dict(enumerate(traces))))
 
 
 def test_the_figures(result):
@@ -39,15 +39,15 @@ def test_brakes_replay_over_the_set(result):
 
 
 def test_exported_cells_stay_text(result):
-    last = list(csv.DictReader(io.StringIO(comparison_csv([result]).decode("utf-8-sig"))))[-1]
+    last = list(csv.DictReader(io.StringIO(Comparison.of([result.batch]).csv().decode("utf-8-sig"))))[-1]
     assert (last["prompt"], last["text"], last["wasted"]) == ("'=1+1", "'=xyz", "3")
 
 
 def test_one_failing_model_or_prompt_loses_nothing_else(tiny):
-    missing, ran = inspector.compare(["./no/such/model", tiny], ["ab", "é" * 200, "cd"], max_tokens=4)
-    assert "no folder" in missing.survey.problem
+    missing, ran = both = inspector.compare(["./no/such/model", tiny], ["ab", "é" * 200, "cd"], max_tokens=4)
+    assert "no folder" in missing.problem
     assert list(ran.outcomes) == [0, 2]
-    assert "too long" in comparison_document([missing, ran])["models"][1]["rows"][1]["problem"]
+    assert "too long" in both.document()["models"][1]["rows"][1]["problem"]
 
 
 def test_an_interrupted_run_keeps_its_finished_rows(tiny):
@@ -56,5 +56,7 @@ def test_an_interrupted_run_keeps_its_finished_rows(tiny):
             raise KeyboardInterrupt
 
     first = tiny.trace("ab", max_tokens=1).steps[0].token_id
-    (result,) = inspector.compare([tiny], ["ab", "fed"], stop_tokens=[first], progress=interrupt)
-    assert list(result.outcomes) == [0]
+    comparison = inspector.compare([tiny, tiny], ["ab", "fed"], stop_tokens=[first], progress=interrupt)
+    assert (comparison.status, list(comparison[0].outcomes), comparison[0].endings) == ("cancelled", [0], {})
+    name = comparison[0].name
+    assert comparison.summary == f"Partial result: {name} finished 1 of 2 prompts; {name} finished 0 of 2 prompts."

@@ -1,11 +1,16 @@
 import math
+from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 import torch
 
 import inspector
 from inspector import Ending, InspectorError, Reason
-from inspector.analysis.forecast import Forecast
+from inspector.analysis.answer_lengths import AnswerLengths
+from inspector.api.batches import run_batches
+from inspector.common.progress import silent
+from inspector.trace.batch import BatchRecording
 from tests.helpers import ids_of, reference_model, save_tiny_model
 
 EOS_PROBABILITY = 0.2
@@ -48,17 +53,17 @@ def test_intervals_cover_at_about_their_stated_rate(geometric):
 
 
 def endings(reason, *lengths):
-    return [Ending(Reason(reason), length, "") for length in lengths]
+    return [Ending(Reason(reason), length, "text") for length in lengths]
 
 
 def test_a_cut_sample_counts_only_for_as_long_as_it_was_seen():
-    forecast = Forecast(endings("stop_token", 1, 3) + endings("unrecorded", 2) + endings("max_tokens", 4))
+    forecast = AnswerLengths(endings("stop_token", 1, 3) + endings("unrecorded", 2) + endings("max_tokens", 4))
     assert [point.value for point in forecast.curve] == [1, 0.75, 0.75, 0.375, 0.375]
     assert forecast.summary(9) == "Only 2 of 4 samples finished, too few to name a limit."
 
 
 def test_a_figure_needs_enough_samples():
-    forecast = Forecast(endings("stop_token", *range(1, 65)))
+    forecast = AnswerLengths(endings("stop_token", *range(1, 65)))
     assert [str(forecast.limit_for(share)) for share in (0.9, 0.95, 0.99)] == [
         "58 (53–63)",
         "61 (58 or more)",
@@ -69,12 +74,13 @@ def test_a_figure_needs_enough_samples():
 
 def test_growing_equals_asking_for_it_all_at_once(tiny):
     options = {"seed": 1, "stop": ["a", "b"]}
-    survey = tiny.forecast(["ab", "cd ef"], samples=7, max_tokens=9, **options).survey
-    assert len(survey.rows) == 8
-    tiny.grow(survey, max_tokens=20)
-    tiny.grow(survey, samples=12)
+    (batch,) = tiny.forecast(["ab", "cd ef"], samples=7, max_tokens=9, **options).batches
+    assert len(batch.traces) == 8
+    for change in ({"settings": batch.request.settings.changed(max_tokens=20)}, {"samples": 12}):
+        grown = BatchRecording(replace(batch.request, **change), earlier=batch.traces)
+        (batch,) = run_batches([grown], lambda *_: nullcontext(tiny), silent)
     at_once = tiny.forecast(["ab", "cd ef"], samples=12, max_tokens=20, **options)
-    assert list(map(ids_of, Forecast.of(survey).traces)) == list(map(ids_of, at_once.traces))
+    assert list(map(ids_of, batch.traces.values())) == list(map(ids_of, at_once.traces))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import torch
 import inspector
 from inspector import InspectorError
 from inspector.backends.local import batching
-from inspector.backends.local import local_backend as local
+from inspector.backends.local.speedups import chunked_prefill
 from tests.helpers import BASE, FLAN, GPT2, INSTRUCT, generated_ids, ids_of, reference_model, save_tiny_model
 
 UNEVEN = ["Hi", "Name two colours.", "The river rose in the night. " * 7 + "What happened next?", "Hi"]
@@ -42,18 +42,18 @@ def test_batches_shrink_to_the_memory_that_is_free(tiny, monkeypatch):
 def test_a_batch_leaves_no_cache_behind(tiny_folder):
     model = inspector.load(tiny_folder)
     model.forecast("ab", samples=16, seed=0, max_tokens=60, stop=["a", "b", "c"])
-    assert model.backend._kept == []
+    assert model.backend.speedups._recent.decoders == []
 
 
 def test_a_long_prompt_can_be_cancelled_while_it_is_read(tiny, monkeypatch):
-    monkeypatch.setattr(local, "_READ_AT_ONCE", 8)
+    monkeypatch.setattr(chunked_prefill, "_CHUNK_TOKENS", 8)
     recording, reports = tiny.start("f" * 40, max_tokens=1), []
     tiny.finish(recording, lambda activity, share: reports.append(activity))
     assert reports == ["Reading the prompt"] * 6 + ["Generating: 1 token"]
 
 
 def test_a_prompt_that_attends_both_ways_is_read_whole(tmp_path):
-    assert not inspector.load(save_tiny_model(tmp_path, is_causal=False)).backend.any_split
+    assert "chunked prefill" not in inspector.load(save_tiny_model(tmp_path, is_causal=False)).info.speedups
 
 
 def test_a_loop_takes_few_passes_and_changes_no_token(load, forward_passes):
@@ -70,7 +70,7 @@ def test_scoring_tells_the_fine_tune_from_its_base(load, instruct, forward_passe
     prompt, answer = "What is the capital of France?", "The capital of France is Paris. It is on the Seine."
     tuned = inspector.readiness(instruct.score(prompt, answer))
     assert len(forward_passes) == 1
-    assert (tuned.earlier, "stopped after “…" in tuned.sentence) == ((7,), True)
+    assert (tuned.earlier, "have stopped after “…" in tuned.sentence) == ((7,), True)
     assert tuned.end_probability > 0.1 > inspector.readiness(load(BASE).score(prompt, answer)).end_probability
 
 

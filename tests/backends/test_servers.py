@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 import inspector
 from inspector import InspectorError
+from inspector.api.result_files import parse_result, result_json
 from inspector.backends.server.server_backend import MOST_REQUESTS
+from inspector.render.csv_export import trace_csv
 from inspector.render.html_export import trace_html
-from inspector.storage.result_file import parse_trace, trace_csv, trace_json
 from inspector.trace.model_choice import ModelChoice
 from tests.fake_server import DROP, HANG, FakeServer, chunk, scored, usage, words
 
@@ -59,7 +60,7 @@ def test_eos_outside_the_scores_is_a_bound_and_the_missing_last_step_is_marked(f
         False,
         ["steps_inferred"],
     )
-    assert parse_trace(trace_json(trace), "it").steps == trace.steps
+    assert parse_result(result_json(trace), "it").steps == trace.steps
     assert trace_csv(trace).decode("utf-8-sig").splitlines()[1].startswith("0,,Hello")
 
 
@@ -225,7 +226,7 @@ def test_a_key_goes_only_to_its_server_and_into_nothing_that_is_kept(fake, monke
     with pytest.raises(InspectorError) as failure:
         traced(fake, (400, {"error": {"message": "SECRET-of-ours== is wrong"}}))
     told = "".join(traceback.format_exception(failure.value, limit=0))
-    assert "SECRET-of-ours" not in told + caplog.text + (trace_json(trace) + trace_html(trace)).decode()
+    assert "SECRET-of-ours" not in told + caplog.text + (result_json(trace) + trace_html(trace)).decode()
 
     monkeypatch.delenv("STOP_INSPECTOR_KEYS")
     monkeypatch.setenv("OPENAI_BASE_URL", fake.url + "/v1/")
@@ -265,7 +266,7 @@ def test_requests_are_concurrent_but_bounded_and_a_failure_keeps_finished_sample
     forecast = model.forecast("Hi", samples=16, seed=0)
     seeds = [trace.sampling.seed % 2**31 for trace in forecast.traces]
     assert [ending.tokens for ending in forecast.endings] == [seed % 5 + 1 for seed in seeds]
-    assert (most[0], "approximate" in forecast.summary(9)) == (MOST_REQUESTS, True)
+    assert (most[0], "approximate" in forecast.summary) == (MOST_REQUESTS, True)
     with pytest.raises(InspectorError, match="refused") as failure:
         model.forecast("Hi", samples=64)
     assert 4 <= len(failure.value.partial.endings) < 16
@@ -287,7 +288,7 @@ def test_any_stream_gives_a_trace_that_can_be_kept(fake, events):
         trace = traced(fake, events, max_tokens=4)
     except InspectorError as error:
         trace = error.partial
-    assert parse_trace(trace_json(trace), "it").ending == trace.ending
+    assert parse_result(result_json(trace), "it").ending == trace.ending
     assert inspector.verdict(trace) and isinstance(inspector.diagnose(trace), list)
 
 
@@ -295,7 +296,7 @@ def test_the_command_keeps_a_dropped_run_and_never_imports_torch(fake, tmp_path)
     fake.answer([*words("a", "b"), DROP])
     program = "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules, file=sys.stderr))\n"
     program += "from inspector.cli.main import main; main()"
-    arguments = ["trace", "m", "Hi", "--server", fake.url, "--json", "-o", tmp_path / "run.json"]
+    arguments = ["trace", "m", "Hi", "--server", fake.url, "--json", "--save", tmp_path / "run.json"]
     result = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
     assert (result.returncode, "dropped" in result.stderr, result.stderr.split()[-1]) == (2, True, "False")
     assert (

@@ -9,7 +9,7 @@ def test_a_run_is_named_listed_replayed_exported_and_deleted(run, tmp_path, monk
     assert "Saved as run" in run("replay", tmp_path / "run.json", "--name", "[b]mine\x1b").err
     assert r"[b]mine\x1b" in run("runs").out
     (listed,) = json.loads(run("runs", "--json").out)["runs"]
-    replayed = run("replay", listed["id"], "--stop", "b", "--json", "-o", tmp_path / "run.html")
+    replayed = run("replay", listed["id"], "--stop", "b", "--json", "--save", tmp_path / "run.html")
     assert json.loads(replayed.out)["ending"]["text"] == "a"
     assert (tmp_path / "run.html").read_text().startswith("<!doctype html>")
     assert "No runs" in run("runs", "--delete", listed["id"]).out

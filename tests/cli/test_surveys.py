@@ -8,7 +8,7 @@ def test_compare_over_a_file(run, tiny_folder, tmp_path):
         "translate English to German: The house is small.\ntranslate English to German: I am hungry."
     )
     options = ["--prompts", tmp_path / "prompts.txt", "--max-tokens", 12]
-    models = json.loads(run("compare", FLAN, tiny_folder, *options, "--json", "-o", tmp_path / "rows.csv").out)[
+    models = json.loads(run("compare", FLAN, tiny_folder, *options, "--json", "--save", tmp_path / "rows.csv").out)[
         "models"
     ]
     assert [model["endings"]["stop_token"]["value"] for model in models] == [1, 0]

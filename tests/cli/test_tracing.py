@@ -87,7 +87,7 @@ def test_replay_shows_findings_sweep_engines_and_settings(run, saved):
 def test_a_saved_trace_can_be_extended_and_branched(run, tmp_path):
     path = tmp_path / "run.json"
     assert "needed 20 more tokens" in run("trace", INSTRUCT, "Say hello.", "--max-tokens", 4, "--run-on", 50).out
-    run("trace", INSTRUCT, "Say hello.", "--max-tokens", 4, "-o", path)
+    run("trace", INSTRUCT, "Say hello.", "--max-tokens", 4, "--save", path)
     assert "after 24 tokens" in run("extend", path, "--max-tokens", 50).out
     assert "forced stop token" in run("branch", path, "--step", 2, "--token", "<|im_end|>").out
 

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from inspector import InspectorError, SavedRuns
-from inspector.storage.result_file import parse_trace
+from inspector.api.result_files import parse_result
 from tests.helpers import EOS, ROOT, scripted
 
 TRACE = scripted(["a", "b", EOS], "prompt")
@@ -46,10 +46,10 @@ def test_saving_at_once(tmp_path):
 
 _WRITER = """
 import os, sys, inspector
-from inspector.storage import run_database as saved_runs
+from inspector.api import saved_runs
 from tests.helpers import scripted
-content = saved_runs.trace_json(trace := scripted([os.urandom(400).hex() for _ in range(500)]))
-saved_runs.trace_json = lambda trace: content
+content = saved_runs.result_json(trace := scripted([os.urandom(400).hex() for _ in range(500)]))
+saved_runs.result_json = lambda trace: content
 while True:
     print(inspector.SavedRuns(sys.argv[1]).save(trace, "large"), flush=True)
 """
@@ -81,7 +81,7 @@ def test_a_full_disk_gives_a_message_and_keeps_earlier_runs(tmp_path):
 def test_a_newer_or_damaged_store_is_left_alone(tmp_path):
     store = SavedRuns(tmp_path)
     store.save(TRACE, "a")
-    sqlite3.connect(store.path).execute("PRAGMA user_version = 2").connection.close()
+    sqlite3.connect(store.path).execute("PRAGMA user_version = 99").connection.close()
     with pytest.raises(InspectorError, match="newer"):
         store.list()
     store.path.write_text("not a database, " * 99)
@@ -98,4 +98,4 @@ def test_a_version_1_store_opens(tmp_path):
         database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         database.execute("PRAGMA user_version = 1")
     (run,) = SavedRuns(tmp_path).list()
-    assert (run.name, SavedRuns(tmp_path).open(run.id)) == ("old", parse_trace(content, "it"))
+    assert (run.name, SavedRuns(tmp_path).open(run.id)) == ("old", parse_result(content, "it"))

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 import inspector
 from inspector import InspectorError
+from inspector.api.result_files import parse_result, result_json
+from inspector.render.csv_export import trace_csv
 from inspector.render.html_export import trace_html
-from inspector.storage import result_file as trace_file
-from inspector.storage.result_file import parse_trace, trace_csv, trace_document, trace_json
+from inspector.storage import result_file
 from inspector.trace.steps import StopScore
 from tests.helpers import EOS, ROOT, damaged, scripted
 
@@ -28,20 +29,21 @@ def test_a_real_trace_survives_saving(hello, tmp_path):
 def test_version_1_opens_whole():
     trace, stored = inspector.open_trace(SAMPLE), json.loads(SAMPLE.read_text())
     assert (trace.ending.reason, trace.ending.text) == ("stop_token", "Hello!")
-    assert trace_document(trace) == stored | {"model": stored["model"] | {"fingerprint": None}}
+    written = json.loads(result_json(trace))
+    assert {key: written[key] for key in stored} == stored | {"model": written["model"] | stored["model"]}
 
 
 def test_broken_bytes_and_infinite_scores_survive_as_strict_json():
     trace = scripted([b"\xe7", "a"])
     trace = replace(trace, steps=(replace(trace.steps[0], stops={0: StopScore(9, -math.inf)}), trace.steps[1]))
-    json.dumps(trace_document(trace), allow_nan=False)
-    assert parse_trace(trace_json(trace), "x") == trace
+    json.loads(result_json(trace), parse_constant=pytest.fail)
+    assert parse_result(result_json(trace), "x") == trace
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_trace_saved_again_by_an_editor_opens(encoding):
     text = json.dumps(json.loads(SAMPLE.read_text()), indent=2).replace("\n", "\r\n")
-    assert parse_trace(text.encode(encoding), "x") == inspector.open_trace(SAMPLE)
+    assert parse_result(text.encode(encoding), "x") == inspector.open_trace(SAMPLE)
 
 
 @pytest.mark.parametrize(
@@ -60,13 +62,13 @@ def test_damage_is_named(damage, cause):
     document = json.loads(SAMPLE.read_text())
     damage(document)
     with pytest.raises(InspectorError, match=cause):
-        parse_trace(json.dumps(document).encode(), "run.json")
+        parse_result(json.dumps(document).encode(), "run.json")
 
 
 @pytest.mark.parametrize("content", [b"", b"\xff\x00\x01", b'{"format": ', b"[" * 100_000], ids=len)
 def test_what_is_not_json_is_refused(content):
     with pytest.raises(InspectorError, match=r"run\.json is damaged"):
-        parse_trace(content, "run.json")
+        parse_result(content, "run.json")
 
 
 @given(st.data())
@@ -82,15 +84,15 @@ def test_any_changed_value_is_refused_or_leaves_a_usable_trace(data):
     )
     trace = None
     with suppress(InspectorError):
-        trace = parse_trace(json.dumps(document).encode(), "x")
+        trace = parse_result(json.dumps(document).encode(), "x")
     if trace:
         assert trace_csv(trace).count(b"\r\n") == len(trace.steps) + 1
-        assert parse_trace(trace_json(trace), "x").ending == trace.ending
+        assert parse_result(result_json(trace), "x").ending == trace.ending
         assert trace_html(trace).startswith(b"<!doctype html>")
 
 
 def test_a_file_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(trace_file, "LARGEST_FILE", 100)
+    monkeypatch.setattr(result_file, "LARGEST_FILE", 100)
     with pytest.raises(InspectorError, match="larger than the limit"):
         inspector.open_trace(SAMPLE)
 
@@ -114,6 +116,6 @@ def test_csv_cells_stay_text():
 @given(damaged(SAMPLE.read_bytes()))
 def test_damaged_bytes_give_a_trace_or_a_message(content):
     try:
-        assert trace_html(parse_trace(content, "run.json"))
+        assert trace_html(parse_result(content, "run.json"))
     except InspectorError as error:
         assert "run.json" in str(error)

@@ -24,7 +24,11 @@ def test_unknown_words_keep_their_place():
 
 def test_the_size_is_met_and_each_merge_adds_one_entry():
     assert [teaching_tokenizers.byte_pair(MERGES[:n]).size for n in (0, 1, len(MERGES))] == [257, 258, 280]
-    assert len(teaching_tokenizers.byte_pair(MERGES).encode(FIVE[0])) < len(teaching_tokenizers.byte_pair([]).encode(FIVE[0])) == len(FIVE[0])
+    assert (
+        len(teaching_tokenizers.byte_pair(MERGES).encode(FIVE[0]))
+        < len(teaching_tokenizers.byte_pair([]).encode(FIVE[0]))
+        == len(FIVE[0])
+    )
 
 
 PAIRS = teaching_tokenizers.byte_pair(MERGES)

@@ -17,9 +17,9 @@ from inspector.common.errors import InspectorError, check_text, gist
 from inspector.tokenizing.turn_end import turn_end_ids
 from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.lookalikes import STOP_LOOKALIKE
+from inspector.trace.request import Message
 from inspector.trace.settings import LONGEST_PROMPT
 from inspector.trace.stream import shared_length
-from inspector.trace.trace import Message
 
 _Encoded = list[list[int]]
 

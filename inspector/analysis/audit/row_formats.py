@@ -8,8 +8,8 @@ from inspector.common.errors import InspectorError, check_text
 from inspector.common.wording import listed
 from inspector.storage.files import parse_json
 from inspector.storage.tables import column_name
+from inspector.trace.request import Message
 from inspector.trace.settings import LONGEST_PROMPT
-from inspector.trace.trace import Message
 
 # In order of precedence. Each maps a part (prompt, completion, messages or text) to its usual column.
 SHAPES = {

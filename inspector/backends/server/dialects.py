@@ -9,8 +9,9 @@ from inspector.backends.server.api_keys import OPENAI
 from inspector.backends.server.endpoint import Endpoint, RefusedError
 from inspector.common.errors import InspectorError
 from inspector.trace.model_info import WELL_KNOWN_STOPS
+from inspector.trace.request import Message
 from inspector.trace.tokens import Token
-from inspector.trace.trace import Message, Prompt, Trace
+from inspector.trace.trace import Prompt, Trace
 
 Body = dict[str, Any]
 

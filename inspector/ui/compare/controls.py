@@ -22,7 +22,9 @@ PROMPT_SET_KEY = "cmp_set"
 
 
 def mode() -> str:
-    chosen = st.segmented_control("Compare on", form.MODES, required=True, label_visibility="collapsed", **kept("cmp_mode"))
+    chosen = st.segmented_control(
+        "Compare on", form.MODES, required=True, label_visibility="collapsed", **kept("cmp_mode")
+    )
     return str(chosen)
 
 

@@ -72,7 +72,8 @@ def publish(linkable: Linkable[Comparison] | None, is_running: bool) -> None:
     view = {name: st.session_state[f"cmp_{name}"] for name in form.VIEW}
     fields = link.defaults() | form.fields_of(made) | view
     can_be_made = not departures(form.requests_of(fields, PromptSet()), made) and all(
-        not it.settings.edits and it.settings.brakes.own_stop_tokens and not it.settings.brakes.stop_tokens for it in made
+        not it.settings.edits and it.settings.brakes.own_stop_tokens and not it.settings.brakes.stop_tokens
+        for it in made
     )
     if is_running:
         link.publish(fields | {links.RUN: 1 if can_be_made else None})

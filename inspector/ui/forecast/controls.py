@@ -15,7 +15,9 @@ _TEMPERATURES = [n / 10 for n in range(21)]
 def settings() -> None:
     models_picker("fc_models", "Models", form.MOST_SERIES)
     temperatures = sorted({*_TEMPERATURES, *st.session_state.fc_temperatures})
-    st.multiselect("Temperatures", temperatures, max_selections=form.MOST_SERIES, select_all=False, **kept("fc_temperatures"))
+    st.multiselect(
+        "Temperatures", temperatures, max_selections=form.MOST_SERIES, select_all=False, **kept("fc_temperatures")
+    )
     st.number_input("Maximum tokens per sample", 1, MOST_TOKENS, step=32, **kept("fc_cap"))
     samples, top_p, seed = st.columns(3)
     samples.number_input("Samples", 1, MOST_SAMPLES, step=32, **kept("fc_samples"))
@@ -27,9 +29,13 @@ def settings() -> None:
 
 def prompts_and_run() -> tuple[PromptSet, bool]:
     """The chosen set, and whether Run was pressed."""
-    source = st.segmented_control("Sample", form.SOURCES, required=True, label_visibility="collapsed", **kept("fc_source"))
+    source = st.segmented_control(
+        "Sample", form.SOURCES, required=True, label_visibility="collapsed", **kept("fc_source")
+    )
     is_ready = bool(st.session_state.fc_models and st.session_state.fc_temperatures)
     if source == form.ONE_PROMPT:
         return PromptSet(), prompt_and_run({"Prompt": "fc_prompt"}, disabled=not is_ready)
     chosen = prompt_set_input(PROMPT_SET_KEY)
-    return chosen, st.button("Run", type="primary", icon=":material/play_arrow:", disabled=not (is_ready and chosen.prompts))
+    return chosen, st.button(
+        "Run", type="primary", icon=":material/play_arrow:", disabled=not (is_ready and chosen.prompts)
+    )

@@ -75,7 +75,10 @@ def moved(fields: Mapping[str, Any], prompt_set: PromptSet, made: Sequence[Batch
     """Here the brakes count too, since they apply only from the next Run."""
     asked = requests_of(fields, prompt_set)
     if fields["seed"] is None:
-        asked = [replace(it, settings=replace(it.settings, sampling=replace(it.settings.sampling, seed=None))) for it in asked]
+        asked = [
+            replace(it, settings=replace(it.settings, sampling=replace(it.settings.sampling, seed=None)))
+            for it in asked
+        ]
     pairs = [(own.settings.brakes, other.settings.brakes) for own, other in zip(asked, made, strict=False)]
     brakes = {
         "stop sequences": any(own.stop != other.stop for own, other in pairs),

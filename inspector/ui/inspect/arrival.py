@@ -21,7 +21,7 @@ def current_workspace() -> Workspace:
             workspace = st.session_state.workspace = Workspace()
             with workspace.reporting():
                 _follow(workspace, link, given)
-        workspace.settle(lambda: form.brakes_of(st.session_state))
+        workspace.settle(lambda: form.brakes_of(link.fields()))
     return workspace
 
 
@@ -36,7 +36,9 @@ def publish(workspace: Workspace) -> None:
     else:
         request = trace.request
         can_be_made = trace.model.capabilities.reloads and "chat_template" not in request.template_args
-        fields = form.fields_of(request if trace.model.capabilities.continues else request.changed(overrun=form.OVERRUN))
+        fields = form.fields_of(
+            request if trace.model.capabilities.continues else request.changed(overrun=form.OVERRUN)
+        )
         view = form.brake_fields(request.brakes) | {k: it for k, it in looks.items() if it != link.settings[k].default}
         publish_result(link, workspace.branches[workspace.shown].recording, fields if can_be_made else None, view)
 

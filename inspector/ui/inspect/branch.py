@@ -14,7 +14,9 @@ class Branch:
         """The best recording, under the brakes in force."""
         self._recordings = {frozenset(first.result.masked): first}
         steps = first.result.steps
-        changes = [f"{steps[it.step].label if it.token_id is not None else 'no EOS'} at {it.step}" for it in self.trace.edits]
+        changes = [
+            f"{steps[it.step].label if it.token_id is not None else 'no EOS'} at {it.step}" for it in self.trace.edits
+        ]
         self.name = ", ".join(changes) or "Original"
 
     def apply(self, brakes: Brakes) -> None:

@@ -1,14 +1,13 @@
 """The Inspect page's widgets."""
 
-from inspector.common.wording import listed
-from inspector.trace.settings import Sampling
 from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
 
+from inspector.common.wording import listed
 from inspector.trace.model_info import ModelInfo
-from inspector.trace.settings import MOST_ALTERNATIVES
+from inspector.trace.settings import MOST_ALTERNATIVES, Sampling
 from inspector.ui.inspect import actions, form
 from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.pickers import (
@@ -79,7 +78,7 @@ def conversation() -> None:
                 "Add a turn",
                 on_click=_add_turn,
                 disabled=state.turns >= form.MOST_TURNS,
-                help="Earlier turns come before the prompt. Choose JSON for a message with tool calls or content parts.",
+                help="Earlier turns come before the prompt. Choose JSON for tool calls or content parts.",
             )
             st.button("Remove", on_click=lambda: state.update(turns=state.turns - 1), disabled=not state.turns)
         st.text_area(

@@ -1,20 +1,14 @@
 """The plain facts of a trace: what went in, what came back, and the files to take away."""
 
-from inspector.ui.save_panel import save_and_export
-from inspector.common.wording import listed
 import streamlit as st
 
-from inspector.common.wording import count
-from inspector.hosting import sharing
-from inspector.render.html_export import trace_html
+from inspector.common.wording import count, listed
 from inspector.render.ribbon_cells import plain_cells
-from inspector.storage.result_file import trace_csv, trace_json
-from inspector.storage.run_database import LONGEST_NAME
 from inspector.trace.trace import Trace
 from inspector.ui.components import ribbon
 from inspector.ui.inspect.workspace import Workspace
-from inspector.ui.pickers import DOWNLOAD, html_download, kept
-from inspector.ui.resources import saved_runs
+from inspector.ui.pickers import kept
+from inspector.ui.save_panel import save_and_export
 from inspector.ui.text_elements import note, text_block
 
 

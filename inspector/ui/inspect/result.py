@@ -1,13 +1,12 @@
 """The answer at the top of the Inspect page: verdict, ribbon, chart and scores."""
 
-from inspector.common.wording import quote
-from inspector.storage.prompt_files import prompt_text
-from inspector.ui.text_elements import moved_notice
 import streamlit as st
 
+from inspector.common.wording import quote
 from inspector.findings.finding import Finding
 from inspector.render.eos_chart import eos_chart
 from inspector.render.ribbon_cells import plain_cells, trace_cells
+from inspector.storage.prompt_files import prompt_text
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
 from inspector.trace.verdict import finish_line, verdict
@@ -17,7 +16,7 @@ from inspector.ui.inspect import actions, form
 from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.jobs import POLL_SECONDS, job_status
 from inspector.ui.pickers import known_models
-from inspector.ui.text_elements import alert, headline, note
+from inspector.ui.text_elements import alert, headline, moved_notice, note
 
 _CHART = "linked_chart"
 _LIVE_TOKENS = 300
@@ -72,7 +71,11 @@ def verdict_and_ribbon(workspace: Workspace, trace: Trace, findings: list[Findin
     with st.container(gap="xxsmall"):
         worst_finding(findings)
         ribbon(
-            trace_cells(trace), "ribbon", label="Generated tokens", focus=workspace.focus, on_stop=actions.add_stop_sequence
+            trace_cells(trace),
+            "ribbon",
+            label="Generated tokens",
+            focus=workspace.focus,
+            on_stop=actions.add_stop_sequence,
         )
         note(
             "Greener: EOS was closer. Grey: never sent. Click a token or use the arrow keys; select text to stop at it."

@@ -1,6 +1,5 @@
 """The Inspect page's answers to "what would change that?": findings, the sweep, engines and branches."""
 
-from inspector.ui.inspect import actions
 import streamlit as st
 
 from inspector.analysis.compare_engines import ASSUMPTION, compare_engines
@@ -16,6 +15,7 @@ from inspector.trace.trace import Trace
 from inspector.trace.verdict import verdict
 from inspector.ui.components import show_figure
 from inspector.ui.finding_cards import finding_cards
+from inspector.ui.inspect import actions
 from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.pickers import kept

@@ -12,6 +12,7 @@ from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.settings import LARGEST_BPE, SMALLEST_BPE
 from inspector.trace.tokens import Token
 from inspector.tutorial import teaching_tokenizers
+from inspector.tutorial.teaching_tokenizers import END_OF_TEXT, UNKNOWN
 from inspector.ui.pickers import choices, kept
 from inspector.ui.text_elements import note, reporting
 from inspector.ui.tokenizers.inputs import BUILT, WORD_LEVEL
@@ -52,10 +53,10 @@ def builder() -> None:
 
 def _word_level(words: Vocabulary, trial: str) -> None:
     st.subheader("Word-level", anchor=False)
-    unknown, end = words.id_of(teaching_tokenizers.UNKNOWN), words.id_of(teaching_tokenizers.END_OF_TEXT)
+    unknown, end = words.id_of(UNKNOWN), words.id_of(END_OF_TEXT)
     note(
-        f"{count(words.size - 2, 'word')} in alphabetical order, then {teaching_tokenizers.UNKNOWN} as id {unknown} and "
-        f"{teaching_tokenizers.END_OF_TEXT} as id {end}. Another corpus gives them other ids."
+        f"{count(words.size - 2, 'word')} in alphabetical order, then {UNKNOWN} as id {unknown} and "
+        f"{END_OF_TEXT} as id {end}. Another corpus gives them other ids."
     )
     _tokens(
         [words.opening_token(token_id) for token_id in range(max(0, words.size - _MOST_SHOWN), words.size)], unknown
@@ -91,7 +92,8 @@ def _stream(current: _Built) -> None:
 
 def _tokens(tokens: Sequence[Token], unknown: int | None = None) -> None:
     chips = (
-        token_chip(token, "si-unknown" if token.token_id == unknown else "", with_id=True) for token in tokens[:_MOST_SHOWN]
+        token_chip(token, "si-unknown" if token.token_id == unknown else "", with_id=True)
+        for token in tokens[:_MOST_SHOWN]
     )
     more = f" and {len(tokens) - _MOST_SHOWN:,} more" if len(tokens) > _MOST_SHOWN else ""
     st.html(chips_html("".join(chips) + more))

@@ -1,26 +1,27 @@
 """One model run twice: with its own tokenizer, and with another."""
 
-from inspector.common.wording import quote
-from inspector.storage.prompt_files import prompt_text
-from inspector.ui.text_elements import moved_notice
 from dataclasses import replace
 
 import streamlit as st
 
-from inspector.common.wording import count, listed
+from inspector.common.wording import count, listed, quote
 from inspector.findings.trace import diagnose
+from inspector.storage.prompt_files import prompt_text
 from inspector.trace.model_choice import ModelChoice
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.pickers import kept, model_picker
 from inspector.ui.resources import local_name
-from inspector.ui.text_elements import note
+from inspector.ui.text_elements import moved_notice, note
 from inspector.ui.trace_card import trace_card
 
 _MAX_TOKENS = 48
 
 
 def swap() -> None:
-    note(f"Weights served with another tokenizer take its chat template and its EOS. Each run stops after {_MAX_TOKENS} tokens: the brakes in the sidebar do not apply here.")
+    note(
+        "Weights served with another tokenizer take its chat template and its EOS. "
+        f"Each run is limited to {_MAX_TOKENS} tokens: the brakes in the sidebar do not apply here."
+    )
     weights, tokenizer, prompt, run = st.columns([3, 3, 3, 1], vertical_alignment="bottom")
     with weights:
         model_picker("tok_weights", "Weights")
@@ -34,7 +35,9 @@ def swap() -> None:
         was = {"weights": made.model.typed, "swapped": made.model.tokenizer, "prompt": made.prompt}
         changed = [name for name, value in was.items() if st.session_state[f"tok_{name}"] != value]
         given = f"It is {made.model.label}, given {quote(prompt_text(made.prompt))}."
-        moved_notice(["tokenizer" if name == "swapped" else name for name in changed], f"{given} Press Run to apply them.")
+        moved_notice(
+            ["tokenizer" if name == "swapped" else name for name in changed], f"{given} Press Run to apply them."
+        )
     for number, trace in enumerate(traces or ()):
         title = f"With the tokenizer of {trace.model.tokenizer}" if trace.model.tokenizer else "With its own tokenizer"
         template = "through its chat template" if trace.prompt.messages else "with no chat template"

@@ -1,6 +1,5 @@
 """Scenes 1 to 7: how generation stops."""
 
-from inspector.ui.tour.shared_runs import made, prepare
 import streamlit as st
 
 from inspector.common.wording import count, percent, quote, unescape
@@ -17,6 +16,7 @@ from inspector.ui.pickers import kept
 from inspector.ui.resources import import_libraries
 from inspector.ui.text_elements import note
 from inspector.ui.tokenizers.inputs import TABS
+from inspector.ui.tour.shared_runs import made
 from inspector.ui.tour.stage import FullPage, Scene, braked, caption, in_inspect, show
 
 QUESTIONS = {run.prompt: run for run in (tour_runs.HELLO, tour_runs.CAPITAL, tour_runs.FRUITS)}
@@ -117,22 +117,25 @@ def turns() -> FullPage:
 def boundaries() -> FullPage:
     import_libraries()
     from inspector.tutorial import teaching_tokenizers
+    from inspector.tutorial.teaching_tokenizers import END_OF_TEXT, UNKNOWN
 
     text = st.text_input("Type a sentence", max_chars=_LONGEST_TEXT, **kept("tour_words"))[:_LONGEST_TEXT]
     documents = teaching_tokenizers.split_documents(DOCUMENTS)
     words = teaching_tokenizers.word_level(documents)
     pieces, stream = words.tokens(words.encode(text)), teaching_tokenizers.training_stream(words, documents)
-    unknown = words.id_of(teaching_tokenizers.UNKNOWN)
+    unknown = words.id_of(UNKNOWN)
     caption(
         f"This tokenizer knows only the {words.size - 2} words of {len(documents)} tiny documents, so your sentence "
-        f"loses {count(sum(token.token_id == unknown for token in pieces), 'word')} to {teaching_tokenizers.UNKNOWN}.",
-        f"For training the documents are joined, with {sum(token.special for token in stream)} {teaching_tokenizers.END_OF_TEXT} "
+        f"loses {count(sum(token.token_id == unknown for token in pieces), 'word')} to {UNKNOWN}.",
+        f"For training the documents are joined, with {sum(token.special for token in stream)} {END_OF_TEXT} "
         "between them.",
         "Predicting that token is how a model learns to stop.",
     )
     for label, shown in (("Your sentence", pieces), ("The training stream", stream)):
         note(label)
-        st.html(chips_html("".join(token_chip(it, "si-unknown" if it.token_id == unknown else "", True) for it in shown)))
+        st.html(
+            chips_html("".join(token_chip(it, "si-unknown" if it.token_id == unknown else "", True) for it in shown))
+        )
     return FullPage("tokenizers", "Tokenizers", {"tab": TABS[-1], "trial": text, "names": [words.name], "text": text})
 
 

@@ -1,6 +1,5 @@
 """Scenes 8 to 11: the four classic mistakes, each broken until its switch is thrown."""
 
-from inspector.ui.tour.shared_runs import made, prepare
 import streamlit as st
 
 from inspector.common.wording import count, percent, quote, tail
@@ -10,6 +9,7 @@ from inspector.ui.components import show_figure
 from inspector.ui.pickers import kept
 from inspector.ui.text_elements import note, text_block
 from inspector.ui.tour.basics import TEXT_END, TURN_END
+from inspector.ui.tour.shared_runs import made
 from inspector.ui.tour.stage import FullPage, Scene, braked, caption, in_inspect, show
 from inspector.ui.training.lesson import lesson_chart
 
@@ -31,7 +31,9 @@ def wrong_stop_token() -> FullPage:
 
 
 def small_limit() -> FullPage:
-    is_fixed = st.toggle(f"Fix it: raise max_tokens from {_TOO_FEW} to {tour_runs.FRUITS.tokens}", **kept("tour_fix_limit"))
+    is_fixed = st.toggle(
+        f"Fix it: raise max_tokens from {_TOO_FEW} to {tour_runs.FRUITS.tokens}", **kept("tour_fix_limit")
+    )
     whole = braked(tour_runs.FRUITS)
     trace = whole if is_fixed else braked(tour_runs.FRUITS, max_tokens=_TOO_FEW)
     caption(

@@ -1,6 +1,5 @@
 """Moving through the scenes, and getting each one's runs ready."""
 
-from inspector.ui.tour.shared_runs import made, prepare
 from typing import Literal
 
 import streamlit as st
@@ -12,6 +11,7 @@ from inspector.ui import links
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.text_elements import note
 from inspector.ui.tour import basics, mistakes
+from inspector.ui.tour.shared_runs import made, prepare
 from inspector.ui.tour.stage import Scene
 
 SCENES = (*basics.SCENES, *mistakes.SCENES)

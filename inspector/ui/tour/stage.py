@@ -1,9 +1,5 @@
 """What scenes are made of."""
 
-from inspector.ui.tour.shared_runs import made
-from inspector.ui.inspect import form
-from inspector.ui.recent_results import hold
-from inspector.storage.prompt_files import prompt_text
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,13 +9,16 @@ import streamlit as st
 from inspector.common.wording import escape
 from inspector.render.ribbon_cells import trace_cells
 from inspector.render.safe_html import safe
+from inspector.storage.prompt_files import prompt_text
 from inspector.trace.settings import Brakes
 from inspector.trace.trace import Trace
 from inspector.trace.verdict import verdict
 from inspector.tutorial.tour_runs import Need, Run
 from inspector.ui import links
 from inspector.ui.components import ribbon
+from inspector.ui.inspect import form
 from inspector.ui.text_elements import headline, note
+from inspector.ui.tour.shared_runs import made
 
 _SHOWN_PAST_THE_END = 12
 

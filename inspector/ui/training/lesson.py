@@ -10,8 +10,8 @@ from inspector.render.figures import Figure, series_line
 from inspector.tutorial.small_models import DISTILLED
 from inspector.ui.components import show_figure
 from inspector.ui.jobs import Job, job_status, outcome, start_job
-from inspector.ui.resources import QUEUE, local_name, import_libraries
-from inspector.ui.text_elements import alert, note
+from inspector.ui.resources import QUEUE, import_libraries, local_name
+from inspector.ui.text_elements import note
 from inspector.ui.trace_card import trace_card
 
 if TYPE_CHECKING:
