@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import PurePath
 from typing import Any, TypeVar
 
+from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.compare_models import Behaviour, Comparison
 from inspector.api.result_kinds import KINDS, kind_of
 from inspector.common.errors import InspectorError
@@ -77,6 +78,8 @@ def parse_result(content: bytes, name: str) -> Result:
 def _faults(result: Result) -> Iterator[str | None]:
     if isinstance(result, Trace):
         yield inconsistency(result)
+    elif isinstance(result, Audit):
+        yield None if result.is_consistent else "its counts do not add up"
     elif isinstance(result, BatchResult):
         yield None if result.batches else "it holds no model"
         for batch in result.batches:

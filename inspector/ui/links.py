@@ -19,7 +19,7 @@ from inspector.ui.text_elements import note
 RUN = "run"
 """Present when the view had a result, which is then made again from what is on disk unless it is still in memory."""
 LONGEST_LINK = 8_000  # what common proxies accept
-_PAGE, _FROM_LINK = "link_page", "link_models"
+_PAGE, _HAS_ARRIVED, _FROM_LINK = "link_page", "link_has_arrived", "link_models"
 
 Fields = dict[str, Any]
 """The values of a page's controls, by name."""
@@ -72,7 +72,7 @@ class Link(NamedTuple):
         state, parameters, visit = st.session_state, current(), get_script_run_ctx()
         is_first_page = _PAGE not in state
         is_arrival = state.get(_PAGE) != self.prefix or bool(visit and visit.is_history_navigation)
-        state[_PAGE] = self.prefix
+        state[_PAGE], state[_HAS_ARRIVED] = self.prefix, is_arrival
         is_link = is_arrival and bool(parameters) and parameters != state.get(f"link_{self.prefix}")
         given, invalid = self.parse(parameters) if is_link else ({}, [])
         if invalid:
@@ -126,7 +126,8 @@ class Link(NamedTuple):
 
     def show(self, parameters: Parameters) -> None:
         st.session_state[f"link_{self.prefix}"] = parameters
-        if parameters != current():
+        # After a quick Back, the page that was left may have written the address since the browser reported it.
+        if parameters != current() or st.session_state[_HAS_ARRIVED]:
             st.query_params.from_dict(parameters)
 
 

@@ -48,7 +48,7 @@ def test_every_kind_is_saved_reopened_and_exported(results, kind, tmp_path):
     code = "import atexit, sys, inspector.cli.main as m; atexit.register(lambda: print(*sys.modules)); m.main()"
     command = [sys.executable, "-c", code, "show", tmp_path / "it.json"]
     shown = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    assert (listed.verdict in shown, {"torch", "transformers"} & set(shown.split())) == (True, set())
+    assert (listed.verdict in shown, {"torch", "transformers"} & set(shown.splitlines()[-1].split())) == (True, set())
 
 
 @pytest.mark.parametrize("kind", KINDS)

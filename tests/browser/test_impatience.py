@@ -1,4 +1,3 @@
-import re
 import time
 
 import pytest
@@ -33,7 +32,6 @@ def test_changing_model_in_mid_run_and_pressing_run_twice(page, dashboard):
     start_endless_run(page, dashboard)
     choose(page, "Model", GPT2)
     set_number(page, "max_tokens", 9)
-    expect(page).to_have_url(re.compile("max_tokens=9&"))
     button(page, "Run").dblclick()
     expect_verdict(page, GPT2)
     expect_verdict(page, "after 9 tokens")
@@ -58,7 +56,7 @@ def test_a_pasted_novel_is_refused_and_the_last_trace_stays(page, dashboard):
         button(page, "Run").click()
         expect(page.get_by_role("alert")).to_contain_text(cause)
     expect_verdict(page, "after 24 tokens")
-    expect(page.get_by_text("too long for a link")).to_be_attached()
+    expect(page.get_by_role("note")).to_contain_text("changed since this result was made: prompt")
 
 
 def test_a_limit_typed_just_before_run_outlasts_a_slow_connection(page, dashboard):

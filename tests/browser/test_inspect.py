@@ -72,7 +72,7 @@ def test_a_cancelled_run_keeps_its_tokens_and_can_go_on(page, dashboard):
     button(page, "Run").click()
     expect(page.locator(".st-key-live_ribbon .si-token").nth(5)).to_be_visible()
     button(page, "Cancel").click()
-    expect_verdict(page, "No brake acts within")
+    expect_verdict(page, "The run was cancelled after")
     recorded = page.locator(".st-key-ribbon .si-token").count()
     button(page, "Continue").click()
     expect(page.locator(".st-key-live_ribbon .si-token").nth(recorded + 2)).to_be_attached()

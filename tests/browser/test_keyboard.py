@@ -50,7 +50,7 @@ def test_a_grid_opens_its_traces(page, dashboard, path):
     tab_to(page.get_by_test_id("stDataFrame").locator("canvas").first)
     page.wait_for_timeout(1000)  # it takes no keys until it has drawn itself
     page.keyboard.press("ArrowRight")
-    tab_to(button(page, "Open in Inspect"), "Enter")
+    tab_to(page.get_by_role("link", name="Open in Inspect"), "Enter")
     expect_verdict(page, "after 3 tokens")
 
 

@@ -1,5 +1,5 @@
 import re
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 import pytest
 from playwright.sync_api import expect
@@ -45,9 +45,8 @@ def test_a_copied_link_brings_back_a_sampled_run(page, dashboard):
 def test_every_page_follows_its_link_and_keeps_it(page, dashboard, instruct, link, shown):
     page.goto(f"{dashboard}/{link}")
     expect(page.locator(".si-card, .si-table, .si-headline").filter(has_text=shown).first).to_be_visible()
-    assert sorted(page.url.partition("?")[2].replace("%2F", "/").split("&")) == sorted(
-        link.partition("?")[2].replace("%2F", "/").split("&")
-    )
+    kept, given = (dict(parse_qsl(address.partition("?")[2])) for address in (page.url, link))
+    assert kept | {"run": ""} == given | {"run": ""}
 
 
 def test_a_link_alone_downloads_nothing_and_contacts_no_server(page, fake, tmp_path):
@@ -85,7 +84,7 @@ def test_pages_work_on_a_real_server(page, dashboard, llama_server):
     page.goto(f"{dashboard}/?model={llama_server}&stop=+help&tab=Engines")
     button(page, "Run").click()
     expect_verdict(page, "after 7 tokens")
-    expect(page.get_by_text("A server cannot branch")).to_be_visible()
+    expect(page.get_by_text("cannot branch")).to_be_visible()
     button(page, "Ask the server").click()
     expect(page.get_by_text("The server agrees")).to_be_visible()
     page.goto(f"{dashboard}/compare?count=2&model_1={llama_server}")

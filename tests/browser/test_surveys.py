@@ -16,7 +16,7 @@ def click_cell(page, x, row):
     grid.hover(position=place)
     page.wait_for_timeout(1000)  # it takes no clicks until it has drawn itself
     grid.click(position=place, delay=100)
-    button(page, "Open in Inspect").click()
+    page.get_by_role("link", name="Open in Inspect").click()
 
 
 def test_one_prompt_then_a_finished_answer(page, dashboard, hello, tmp_path):
@@ -63,14 +63,14 @@ def test_a_prompt_set_survives_a_failing_model_and_opens_its_cells(page, dashboa
 def test_a_forecast_says_what_it_cannot_tell_and_samples_on(page, dashboard):
     page.goto(dashboard + "/forecast")
     set_number(page, "Samples", 12)
-    set_number(page, "Cap on each", 6)
+    set_number(page, "Maximum tokens per sample", 6)
     button(page, "Run").click()
     expect(page.locator(".si-headline")).to_contain_text("of 12 samples finished, too few to name a limit")
     button(page, "Sample longer, to 12").click()
     expect(button(page, "Sample longer, to 24")).to_be_visible()
 
     choose(page, "Stop sequences", " ")
-    set_number(page, "Cap on each", 20)
+    set_number(page, "Maximum tokens per sample", 20)
     button(page, "Run").click()
     button(page, "Sample more, to 29").click()
     expect(page.locator(".si-headline")).to_contain_text("lets 90% of answers finish")

@@ -17,7 +17,9 @@ def visit(tmp_path, monkeypatch):
 
     def open_page(page="inspect", query="", **parameters):
         components._component.clear()  # each AppTest has a registry of its own
-        app = AppTest.from_file(ROOT / "pages" / f"{page}.py", default_timeout=120)
+        app = AppTest.from_file(ROOT / "app.py", default_timeout=120)
+        if page != "inspect":
+            app.switch_page(f"pages/{page}.py")
         app.query_params.update(parse_qs(query, keep_blank_values=True) if isinstance(query, str) else query)
         app.query_params.update({name: str(value) for name, value in parameters.items()})
         return Visitor(app).settle()

@@ -36,6 +36,13 @@ class Audit(Result):
     """Other models' stop tokens that occur as plain text."""
 
     @property
+    def is_consistent(self) -> bool:
+        """False only of a stored audit that has been damaged."""
+        counted = [*self.tallies.values(), *self.lengths, *self.lengths.values()]
+        has_places = all(self.places.get(kind) for kind, rows in self.tallies.items() if rows)
+        return has_places and min(counted, default=-1) >= 0 and 0 < self.rows == self.lengths.total()
+
+    @property
     def counts(self) -> dict[str, int]:
         return {status: self.tallies[status] for status in get_args(RowStatus)}
 

@@ -27,9 +27,9 @@ def notices(workspace: Workspace) -> None:
         for message in dict.fromkeys(filter(None, [workspace.problem, *workspace.brake_problems])):
             alert(message)
         if (trace := workspace.trace) and not workspace.job and (changed := actions.departures(trace)):
-            with st.container(horizontal=True, vertical_alignment="center"):
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 given = quote(prompt_text(trace.request.prompt))
-                moved_notice(changed, f"It is {trace.model.choice.label}, given {given}. Press Run to apply them.")
+                moved_notice(changed, f"Press Run to apply them. Below is {trace.model.choice.label}, given {given}.")
                 st.button("Undo the changes", on_click=actions.restore_controls, args=(trace,), type="tertiary")
 
 

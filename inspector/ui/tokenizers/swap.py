@@ -34,9 +34,9 @@ def swap() -> None:
         made = traces[-1].request
         was = {"weights": made.model.typed, "swapped": made.model.tokenizer, "prompt": made.prompt}
         changed = [name for name, value in was.items() if st.session_state[f"tok_{name}"] != value]
-        given = f"It is {made.model.label}, given {quote(prompt_text(made.prompt))}."
+        given = f"Below is {made.model.label}, given {quote(prompt_text(made.prompt))}."
         moved_notice(
-            ["tokenizer" if name == "swapped" else name for name in changed], f"{given} Press Run to apply them."
+            ["tokenizer" if name == "swapped" else name for name in changed], f"Press Run to apply them. {given}"
         )
     for number, trace in enumerate(traces or ()):
         title = f"With the tokenizer of {trace.model.tokenizer}" if trace.model.tokenizer else "With its own tokenizer"
