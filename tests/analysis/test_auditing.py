@@ -11,7 +11,7 @@ import inspector
 from inspector import InspectorError
 from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.audit.audit_request import AuditRequest
-from inspector.api.audit import audit_example
+from inspector.api.audit import audit_example, run_audit
 from inspector.storage.dataset_files import DataFile
 from inspector.storage.model_files import locate
 from inspector.tokenizing.vocabulary import Vocabulary
@@ -219,9 +219,10 @@ def cancelling_at(rows):
 
 def test_a_cancelled_audit_says_first_how_far_it_got():
     rows = ["{oops", *[{"text": "a"}] * 2500]
-    result = audited(rows, progress=cancelling_at(1000))
+    file = DataFile("data.jsonl", "\n".join(["{oops", *map(json.dumps, rows[1:])]).encode())
+    result = run_audit(AuditRequest(file=file.name, tokenizer=GPT2), file, vocabulary(GPT2), cancelling_at(1000))
     assert (result.status, result.rows) == (Status.CANCELLED, 999)
     assert result.summary.startswith("This audit covers only the first 1,000 rows")
     assert reopened(result) == result
     with pytest.raises(KeyboardInterrupt):
-        audited(rows, progress=cancelling_at(0))
+        audited(rows, progress=cancelling_at(1000))  # a script must not take it for a whole audit
