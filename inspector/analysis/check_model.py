@@ -70,6 +70,12 @@ class ModelCheck(Result):
         cause = (self.problem or "the check was cancelled").removesuffix(".")
         return f"The weights were not checked: {cause}. {self._outcome()}"
 
+    @property
+    def engine_outcomes(self) -> dict[str, str]:
+        """The files show only that an engine listens for the turn end. It takes the weights to show that it comes."""
+        stops = "stops" if self.turn_end_probabilities else "is set to stop"
+        return {name: {True: stops, False: "runs on", None: "unknown"}[it] for name, it in self.engines.items()}
+
     def document(self) -> dict[str, Any]:
         return {
             "summary": self.summary,
@@ -90,9 +96,11 @@ class ModelCheck(Result):
             return first.title + more
         skipped_some = any(finding.code == rules.NOT_CHECKED.code for finding in self.findings)
         scope = " in what could be checked" if skipped_some or self.status is not Status.WHOLE else ""
-        if not self.turn_end:
-            return f"No errors{scope}. No chat template names a turn end."
-        return f"No errors{scope}. It ends its turn with {listed(self.turn_end, 'or')}."
+        ends = f"It ends its turn with {listed(self.turn_end, 'or')}."
+        ends = ends if self.turn_end else "No chat template names a turn end."
+        if running_on := [name for name, stops in self.engines.items() if stops is False]:
+            return f"It runs on under {listed(running_on)}. {ends}"
+        return f"No errors{scope}. {ends}"
 
 
 def check_config(request: CheckRequest, config: StopConfig) -> ModelCheck:
@@ -130,11 +138,15 @@ def _candidates(config: StopConfig) -> list[Candidate]:
 def _engines(config: StopConfig) -> dict[str, bool | None]:
     """Without a template, a text ends with the tokenizer's EOS."""
     ends = config.info.stop_ids("template" if config.template else "tokenizer")
+    banned = (config.generation_config or {}).get("suppress_tokens")
     outcomes: dict[str, bool | None] = {}
     for engine in ["llama.cpp"] if config.is_gguf else ENGINES:
         stops = set(ends) <= set(config.engine_stop_ids(engine)) and max(ends, default=0) < config.info.id_limit
         reads_configs = not set(ENGINES[engine].stop_sources) <= {"tokenizer", "well_known"}
         is_unknown = not ends or (not stops and reads_configs and not config.knows_default_stops)
+        is_unknown = is_unknown or bool(config.unreadable)  # an engine may fail on such a file, or pass over it
+        if engine == "transformers" and stop_config_rules.without_stops(banned, ends) != banned:
+            stops = False
         outcomes[engine] = None if is_unknown else stops
     return outcomes
 

@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from inspector.common.errors import InspectorError
-from inspector.common.wording import count, quote
+from inspector.common.wording import count, listed, quote
 from inspector.storage.model_files import Name, locate
 from inspector.tokenizing.encoded_text import Encoding
 from inspector.tokenizing.vocabulary import Vocabulary
@@ -20,6 +21,14 @@ CAVEAT = "This is the same text re-encoded, not what another model would write."
 _SENTENCE_END = r"[.!?](?=\s|$)|[。！？।]"
 
 
+class Position(NamedTuple):
+    """How far the delivered text gets."""
+
+    unit: str
+    words: str
+    """They follow "reach" in a sentence."""
+
+
 @dataclass(frozen=True)
 class Cut:
     """Where brakes end one encoding."""
@@ -31,28 +40,37 @@ class Cut:
     fits_whole: bool
     characters: int
     """How many characters of the original text are delivered."""
+    lost: int
+    """How many of those became the unknown token."""
     inside_character: bool
     encoding: Encoding = field(repr=False, compare=False)
 
     @property
     def place(self) -> str:
-        """How far the delivered text gets, in words that follow "reach"."""
+        return self.position.words
+
+    @property
+    def character(self) -> Position:
+        return Position("character", f"character {self.characters:,} of {len(self.encoding.text):,}")
+
+    @property
+    def position(self) -> Position:
         text, done = self.encoding.text, self.encoding.text[: self.characters]
         if self.fits_whole:
-            return "the end of the text"
+            return Position("text", "the end of the text")
         if self.inside_character or _continues_letter(text, self.characters):
-            return f"the middle of character {self.characters + self.inside_character:,}"
+            return Position("character", f"the middle of character {self.characters + self.inside_character:,}")
         if not (words := done.split()):
-            return "no text at all"
+            return Position("text", "no text at all")
         sentences = [
             end.end() for end in re.finditer(_SENTENCE_END, text[: self.characters + 1]) if end.end() <= len(done)
         ]
         if sentences and sentences[-1] == len(done.rstrip()):
-            return f"the end of sentence {len(sentences):,}"
+            return Position("sentence", f"the end of sentence {len(sentences):,}")
         if len(words[-1]) > 12 or len(text.split(maxsplit=1)) == 1:  # not a script that spaces its words
-            return f"character {self.characters:,} of {len(text):,}"
+            return self.character
         rest = "" if done[-1].isspace() else re.split(r"[\s,.;:!?]", text[len(done) : len(done) + 24])[0]
-        return f"{'the middle of ' if rest else ''}word {len(words):,} ({quote(words[-1] + rest)})"
+        return Position("word", f"{'the middle of ' if rest else ''}word {len(words):,} ({quote(words[-1] + rest)})")
 
 
 def compare_tokenizers(
@@ -72,7 +90,7 @@ def compare_tokenizers(
 
 def cut_of(encoding: Encoding, brakes: Brakes) -> Cut:
     """The stop token is each tokenizer's own EOS, should the text spell it."""
-    stream, eos = encoding.stream, encoding.vocabulary.tokenizer.eos_token_id
+    stream, eos = encoding.searchable, encoding.vocabulary.tokenizer.eos_token_id
     matcher = Matcher(() if eos is None else (eos,), brakes.stop, brakes.max_tokens)
     hit, ending = matcher.first_hit(stream), matcher.ending(stream)
     characters = encoding.reach[ending.tokens - (ending.reason is Reason.STOP_TOKEN)]
@@ -89,23 +107,38 @@ def cut_of(encoding: Encoding, brakes: Brakes) -> Cut:
         ending=ending,
         fits_whole=hit is None or (by_limit and ending.tokens == len(stream)),
         characters=characters,
+        lost=encoding.characters_lost(ending.tokens - (ending.reason is Reason.STOP_SEQUENCE)),
         inside_character=by_limit and stream.full.splits_character(ending.tokens - 1),
         encoding=encoding,
     )
 
 
 def summary(cuts: Sequence[Cut]) -> str:
+    """A tokenizer that drops text gets further for it, so it is not ranked with those that keep it."""
+    faithful = [cut for cut in cuts if not cut.lost]
+    sentences = [_reach_summary(faithful, is_everyone=len(faithful) == len(cuts))] if faithful else []
+    for cut in (cut for cut in cuts if cut.lost):
+        lost = f"{cut.lost:,} of the {count(cut.characters, 'character')} that it reaches"
+        sentences.append(f"{short_name(cut.name)} turns {lost} into its unknown token.")
+    return " ".join(sentences)
+
+
+def _reach_summary(cuts: Sequence[Cut], is_everyone: bool) -> str:
     furthest, shortest = max(cuts, key=_progress), min(cuts, key=_progress)
+    scope = " under every tokenizer" if len(cuts) > 1 else ""
+    scope = scope if is_everyone else f" in {listed(short_name(cut.name) for cut in cuts)}"
     if all(cut.fits_whole for cut in cuts):
-        return "The text fits whole" + (" under every tokenizer." if len(cuts) > 1 else ".")
+        return f"The text fits whole{scope}."
     subject = "These brakes let the text reach"
     if shortest.ending.reason is Reason.MAX_TOKENS and (
         furthest.fits_whole or furthest.ending.reason is Reason.MAX_TOKENS
     ):
         subject = count(shortest.ending.tokens, "token") + (" reaches" if shortest.ending.tokens == 1 else " reach")
     if _progress(furthest) == _progress(shortest):
-        return f"{subject} {furthest.place}" + (" under every tokenizer." if len(cuts) > 1 else ".")
-    best, worst = (f"{cut.place} in {short_name(cut.name)}" for cut in (furthest, shortest))
+        return f"{subject} {furthest.place}{scope}."
+    ends = (furthest, shortest)
+    is_one_unit = furthest.fits_whole or furthest.position.unit == shortest.position.unit
+    best, worst = (f"{(it.position if is_one_unit else it.character).words} in {short_name(it.name)}" for it in ends)
     return f"{subject} {best}, but only {worst}."
 
 

@@ -38,17 +38,18 @@ class StopFacts:
 def stop_facts(encoding: Encoding, sequence: str) -> StopFacts:
     vocabulary, needle = encoding.vocabulary, sequence.encode()
     alone = vocabulary.tokens(vocabulary.encode(sequence))
-    after_word = Stream(vocabulary.tokens(vocabulary.encode("word" + sequence)))
+    after_word = Encoding(vocabulary, "word" + sequence).searchable
     overshooting = _overshooting(vocabulary, needle)
-    producible = _can_write(vocabulary, needle)
+    pieces = {token.bytes for token in vocabulary.all_tokens if token.token_id != encoding.unknown_id}
+    producible = _can_write(pieces, needle)
     return StopFacts(
         alone=alone,
-        in_context=_holding(encoding.stream, needle) or _holding(after_word, needle),
+        in_context=_holding(encoding.searchable, needle) or _holding(after_word, needle),
         overshooting=overshooting if producible else (),
         producible=producible,
         missing=()
         if producible
-        else tuple(it for it in dict.fromkeys(sequence) if not _can_write(vocabulary, it.encode())),
+        else tuple(it for it in dict.fromkeys(sequence) if not _can_write(pieces, it.encode())),
         special=next((token for token in alone if token.special and token.bytes.strip() in needle), None),
     )
 
@@ -87,9 +88,8 @@ def _overshooting(vocabulary: Vocabulary, needle: bytes) -> tuple[Token, ...]:
     return (*whole, *partial)
 
 
-def _can_write(vocabulary: Vocabulary, needle: bytes) -> bool:
+def _can_write(pieces: set[bytes], needle: bytes) -> bool:
     """Whether some run of tokens contains these bytes. It may begin and end inside a token."""
-    pieces = {token.bytes for token in vocabulary.all_tokens}
     longest = max(map(len, pieces))
     joined = b"\xff".join([b"", *pieces, b""])  # a byte that valid UTF-8 never has
     if needle in joined:

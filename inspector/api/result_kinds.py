@@ -11,6 +11,7 @@ from inspector.analysis.forecast import Forecast
 from inspector.common.errors import InspectorError
 from inspector.render import html_export
 from inspector.render.csv_export import findings_csv, trace_csv
+from inspector.render.without_paths import without_paths
 from inspector.trace.batch import BatchResult
 from inspector.trace.result import Result
 from inspector.trace.trace import Trace
@@ -24,8 +25,14 @@ class Kind(NamedTuple):
     models: Callable[[Any], Iterable[str]]
     report: Callable[[Any], dict[str, Any]]
     """Derived figures, for other programs."""
-    csv: Callable[[Any], bytes]
-    html: Callable[[Any], bytes]
+    to_csv: Callable[[Any], bytes]
+    to_html: Callable[[Any], bytes]
+
+    def csv(self, result: Result) -> bytes:
+        return self.to_csv(without_paths(result))
+
+    def html(self, result: Result) -> bytes:
+        return self.to_html(without_paths(result))
 
 
 def _summary(result: Any) -> str:

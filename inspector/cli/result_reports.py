@@ -22,7 +22,7 @@ from inspector.trace.verdict import verdict
 
 _CURVE_ROWS, _BAR_WIDTH = 12, 30
 _LISTED_BAD_ROWS = 20
-_MARKS, _STOPS = {True: "yes", False: "no", None: "–"}, {True: "stops", False: "runs on", None: "unknown"}
+_MARKS = {True: "yes", False: "no", None: "–"}
 
 
 def print_result(result: Result, json: bool) -> None:
@@ -76,7 +76,9 @@ def _check(check: ModelCheck) -> None:
     for it in check.candidates:
         matrix.add_row(one_line(it.spelling or "unknown"), str(it.token_id), *map(_MARKS.get, it.named_by.values()))
     engines = plain_table(*check.engines)
-    engines.add_row(*(Text(_STOPS[stops], "red" if stops is False else "") for stops in check.engines.values()))
+    engines.add_row(
+        *(Text(it, "" if check.engines[name] is not False else "red") for name, it in check.engine_outcomes.items())
+    )
     output.print(matrix, engines)
     print_findings(check.findings)
     if check.diff:

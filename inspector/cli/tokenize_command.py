@@ -32,7 +32,7 @@ def tokenize(
             text, tokenizer + (more or []), max_tokens=limit, stop=map(unescape, stop or ())
         )
     if json:
-        fields = ("name", "tokens", "unknown", "fits_whole", "characters", "inside_character")
+        fields = ("name", "tokens", "unknown", "fits_whole", "characters", "lost", "inside_character")
         rows = [{name: getattr(cut, name) for name in fields} | {"ending": asdict(cut.ending)} for cut in cuts]
         print_json({"summary": summary(cuts), "tokenizers": rows})
         return

@@ -12,6 +12,8 @@ from streamlit import config, net_util
 from inspector.common.wording import listed
 from inspector.hosting import sharing
 from inspector.hosting.exposure import listens_beyond_loopback, reachable_hosts
+from inspector.trace.model_choice import ModelChoice
+from inspector.tutorial.small_models import TOUR_MODELS
 
 ACCESS_PARAMETER = "access"
 _PRIVATE_HOSTS = ["localhost", "127.0.0.1"]
@@ -57,6 +59,9 @@ def announce(port: int, everywhere: bool = False) -> str:
     if terms:
         lines.append(f"Anyone with such a link can use {listed(model.typed for model in terms.models)},")
         lines.append(f"for up to {terms.caps.tokens:,} tokens and {terms.caps.samples:,} samples in a run.")
+        if unlisted := [name for name in TOUR_MODELS if not terms.allows(ModelChoice(name))]:
+            lines.append(f"Warning: scenes of the tour that need {listed(unlisted, 'or')} will not play.")
+            lines.append("Add --warm, or list those models too.")
     print("\n".join(lines), flush=True)
     return links[0]
 

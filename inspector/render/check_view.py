@@ -4,15 +4,16 @@ from inspector.analysis.check_model import ModelCheck
 from inspector.render.safe_html import findings_headline, safe, table_html
 
 _MARKS = {True: "<strong>✓ yes</strong>", False: "no", None: '<span title="The file is missing">–</span>'}
-_STOPS = {True: "✓ stops", False: "<strong>✗ runs on</strong>", None: "unknown"}
 
 
 def check_headline(check: ModelCheck) -> str:
-    return findings_headline(check, check.findings, check.summary, check.name)
+    scope = "Its weights were scored too." if check.turn_end_probabilities else "Only its files were checked."
+    return findings_headline(check, check.findings, check.summary, f"{check.name}. {scope}")
 
 
 def check_tables(check: ModelCheck) -> list[str]:
-    outcomes = ["At the end of its turn, the model", *(_STOPS[stops] for stops in check.engines.values())]
+    styles = {"stops": "✓ stops", "runs on": "<strong>✗ runs on</strong>"}
+    outcomes = ["At the end of its turn, the model", *(styles.get(it, it) for it in check.engine_outcomes.values())]
     engines = table_html(["Engine", *check.engines], [outcomes], [False in check.engines.values()])
     if not check.candidates:
         return [engines]

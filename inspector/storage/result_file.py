@@ -13,7 +13,7 @@ from inspector.storage.migrations import upgraded
 
 VERSION = 1
 """A new field gets a default and leaves this alone. Any other change raises it, and needs a migration."""
-LARGEST_FILE = 512 * 2**20
+LARGEST_FILE = 4 * 2**30
 
 _FORMAT = "stop-inspector-"
 _ENCODING = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex", ser_json_inf_nan="strings")
@@ -35,7 +35,12 @@ def dump(value: Any) -> bytes:
 
 def joined(report: Mapping[str, Any], fields: bytes) -> bytes:
     """One object from some keys and the JSON of others, without parsing a large result again."""
-    return json.dumps(report, separators=(",", ":")).encode()[:-1] + b"," + fields[1:]
+    content = json.dumps(report, separators=(",", ":")).encode()[:-1] + b"," + fields[1:]
+    if len(content) > LARGEST_FILE:
+        raise InspectorError(
+            f"As JSON this result passes {LARGEST_FILE >> 30} GiB, and would not open. Export it as CSV."
+        )
+    return content
 
 
 def parse_document(content: bytes, name: str, kinds: Collection[str]) -> tuple[str, dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -46,6 +47,22 @@ class Encoding:
     @property
     def unknown(self) -> int:
         return 0 if self.unknown_id is None else self.ids.count(self.unknown_id)
+
+    @cached_property
+    def searchable(self) -> Stream:
+        """The stream that stop sequences are matched in. No part of `<unk>` is text, so none of it can match."""
+        if not self.unknown:
+            return self.stream
+        hidden = (
+            replace(it, bytes=b"\xff", special=True) if it.token_id == self.unknown_id else it
+            for it in self.stream.tokens
+        )
+        return Stream(hidden)
+
+    def characters_lost(self, tokens: int) -> int:
+        """How many characters of the text the unknown tokens among the first `tokens` stand for."""
+        places = [n for n in range(tokens) if self.ids[n] == self.unknown_id] if self.unknown else []
+        return sum(len(self.text[self.reach[n] : self.reach[n + 1]].strip()) for n in places)
 
     def spans(self, first: int = 0) -> Iterator[Span]:
         """From the token `first` onwards."""

@@ -16,13 +16,20 @@ from inspector.trace.model_choice import ModelChoice
 from inspector.tutorial.small_models import DISTILLED
 
 STEPS = 12
-PROMPT, ANSWER = "Q: What is 3 + 4?\nA:", " 7"
+_QUESTION = "Q: Repeat the word {}.\nA:"
+PROMPT, ANSWER = _QUESTION.format("river"), " river"
+# Each is one token, so that no example needs padding. A model this small can learn to copy, but not to add.
+_WORDS = (
+    "apple house table green water music paper light horse bread stone cloud chair train glass night "
+    "plant smile beach money grass sugar shirt phone queen tiger dance clock floor heart knife lemon "
+    "mouse ocean piano radio sheep storm tower truck voice wheel world garden winter yellow window forest"
+)
 _BATCH, _LEARNING_RATE = 4, 1e-4
 _ONE_AT_A_TIME = threading.Lock()  # training takes four times the weights' memory
 
 
 def fine_tune(eos_in_loss: bool, on_step: Callable[[float], None], progress: Progress) -> Backend:
-    """Train on short sums. `on_step` gets EOS's probability after an unseen answer, first and after each step."""
+    """Train it to repeat a word. `on_step` gets EOS's probability after an unseen answer, first and after each step."""
     with _ONE_AT_A_TIME:
         plan = plan_loading(ModelChoice(DISTILLED, dtype="float32"), progress)
         vocabulary = plan.checkpoint.vocabulary
@@ -44,8 +51,7 @@ def _train(
 ) -> None:
     network.loss_type = "ForCausalLM"  # transformers cannot infer it from GPT-2's class name, and would warn
     eos = vocabulary.tokenizer.eos_token_id
-    sums = [(n * 7 % 9 + 1, n * 5 % 8 + 5) for n in range(STEPS * _BATCH)]
-    texts = [[*vocabulary.encode(f"Q: What is {a} + {b}?\nA: {a + b}"), eos] for a, b in sums]
+    texts = [[*vocabulary.encode(f"{_QUESTION.format(word)} {word}"), eos] for word in _WORDS.split()]
     probe = torch.tensor([vocabulary.encode(PROMPT + ANSWER)], device=network.device)
     optimiser = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, fused=True)
     on_step(_probability(network, probe, eos))

@@ -49,6 +49,12 @@ def step_panel(
     )
 
 
+def run_script(name: str) -> None:
+    """Run one of our scripts in the page. It takes no room."""
+    with st.container(key=f"script_{name}"):
+        st.html(f"<script>{asset(f'{name}.js')}</script>", unsafe_allow_javascript=True)
+
+
 def show_figure(figure: Figure, key: str) -> None:
     """Loading Plotly blocks the browser, so a visit's first chart waits until the rest of the page is painted."""
     (_plot if st.session_state.get(_HAS_PLOTLY) else _plot_once_painted)(figure, key)

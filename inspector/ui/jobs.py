@@ -50,7 +50,7 @@ class Job:
         return not self._thread.is_alive()
 
     def report(self, activity: str, share: float | None) -> None:
-        if not self._session or not st.runtime.exists() or st.runtime.get_instance().is_active_session(self._session):
+        if self._is_connected():
             self._last_seen = time.monotonic()
         if self.cancelled or time.monotonic() - self._last_seen > _PATIENCE_SECONDS:
             lost = f"Stopped, because this page lost its connection for {_PATIENCE_SECONDS} seconds."
@@ -66,6 +66,11 @@ class Job:
 
     def model(self, choice: ModelChoice) -> AbstractContextManager[Model]:
         return shared_model(choice, self.report)
+
+    def _is_connected(self) -> bool:
+        return (
+            not self._session or not st.runtime.exists() or st.runtime.get_instance().is_active_session(self._session)
+        )
 
     def _run(self) -> None:
         try:

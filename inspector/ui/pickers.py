@@ -1,7 +1,7 @@
 """Inputs that several pages share."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 from uuid import uuid4
 
@@ -28,10 +28,7 @@ _SAMPLING_HINTS: dict[str, dict[str, Any]] = {
     "seed": {"value": None, "placeholder": "random"},
     **{name: {"step": 0.05} for name in ("top_p", "min_p", "repetition_penalty")},
 }
-_MODEL_HELP = (
-    "A few small models and those on disk. Or type a Hugging Face name, a folder, or `NAME@URL` for a model at an "
-    "OpenAI-compatible server."
-)
+_MODEL_HELP = "A Hugging Face name, a folder, or `NAME@URL` for a model at an OpenAI-compatible server."
 _COMMON_STOPS = (r"\n", r"\n\n", ".")
 _SLIDER_SPAN = 256
 
@@ -91,20 +88,49 @@ def accepts_any_model() -> bool:
 
 
 def model_picker(key: str, label: str = "Model") -> None:
-    st.selectbox(
-        label,
-        choices(known_models(), filter(None, [st.session_state.get(key)])),
-        accept_new_options=accepts_any_model(),
-        help="Those that the host has listed." if sharing.terms() else _MODEL_HELP,
-        **kept(key),
-    )
+    """A plain text box, because a select box drops or rewrites a name that is typed into it."""
+    state = st.session_state
+    if not accepts_any_model():
+        listed = choices(known_models(), filter(None, [state.get(key)]))
+        st.selectbox(label, listed, help="Those that the host has listed.", **kept(key))
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xxsmall"):
+        st.text_input(label, help=_MODEL_HELP, autocomplete="off", **kept(key))
+        suggestions(key, known_models(), lambda name: state.update({key: name}))
 
 
 def models_picker(key: str, label: str, most: int, extra: Iterable[str] = ()) -> list[str]:
-    options = choices(known_models(), extra, st.session_state[key])
-    any_name = accepts_any_model()
+    known = choices(known_models(), extra)
+    if accepts_any_model():
+        return typed_list(key, label, known, most, help=_MODEL_HELP)
     return st.multiselect(
-        label, options, accept_new_options=any_name, max_selections=most, select_all=False, **kept(key)
+        label, choices(known, st.session_state[key]), max_selections=most, select_all=False, **kept(key)
+    )
+
+
+def typed_list(key: str, label: str, suggested: Iterable[str], most: int, **options: Any) -> list[str]:
+    """Suggestions stand apart, because Enter in a multiselect takes its first match in place of what was typed."""
+    state = st.session_state
+    offered = [it for it in suggested if it not in state[key]] if len(state[key]) < most else []
+    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xxsmall"):
+        typed = st.multiselect(
+            label, state[key], accept_new_options=True, max_selections=most, select_all=False, **options, **kept(key)
+        )
+        suggestions(key, offered, lambda chosen: state.update({key: [*state[key], chosen]}))
+    return list(typed)
+
+
+def suggestions(key: str, offered: Sequence[str], on_choice: Callable[[str], None]) -> None:
+    st.menu_button(
+        "",
+        offered or ["Nothing to suggest"],
+        key=f"{key}_suggested",
+        on_click=lambda: on_choice(st.session_state[f"{key}_suggested"]),
+        format_func=lambda text: re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text),  # a menu reads Markdown
+        help="Suggestions",
+        icon=":material/list:",
+        type="tertiary",
+        disabled=not offered,
     )
 
 

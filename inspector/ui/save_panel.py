@@ -35,6 +35,7 @@ def save_and_export(linkable: Linkable[Any], shown: Result) -> None:
         _state_note(linkable, shown)
     except InspectorError as error:
         alert(str(error))
+    _rerun_on_reconnect()
     as_json, as_csv = _DOWNLOAD_LABELS.get(kind.name, _OTHER_LABELS)
     with st.container(horizontal=True):
         st.download_button(as_json, lambda: result_json(shown), f"{kind.name}.json", "application/json", **DOWNLOAD)
@@ -43,6 +44,11 @@ def save_and_export(linkable: Linkable[Any], shown: Result) -> None:
         st.download_button(
             "Page as HTML", lambda: kind.html(shown), f"{kind.name}.html", "text/html", help=about, **DOWNLOAD
         )
+
+
+@st.fragment(run_every="1d")
+def _rerun_on_reconnect() -> None:
+    """A restart kills the download buttons, and Streamlit redraws a page on reconnecting only if it has a timer."""
 
 
 def _save(linkable: Linkable[Any], shown: Result, name: str) -> None:

@@ -6,8 +6,9 @@ from pathlib import Path
 import streamlit as st
 
 from inspector.hosting.startup import is_unguarded
-from inspector.render.safe_html import asset, style_sheet
+from inspector.render.safe_html import style_sheet
 from inspector.ui import links
+from inspector.ui.components import run_script
 from inspector.ui.resources import import_ahead
 
 _HOME = "home"
@@ -39,8 +40,7 @@ def navigate(root: Path) -> None:
     )
     page = st.navigation([*pages, twin], position="top")
     st.html(style_sheet())
-    with st.container(key="history_script"):
-        st.html(f"<script>{asset('history.js')}</script>", unsafe_allow_javascript=True)
+    run_script("history")
     st.session_state[_ROUTED] = True
     page.run()
     import_ahead()

@@ -105,7 +105,11 @@ def test_each_fault(tmp_path, settings, expected):
     result = inspector.check(made(tmp_path, **settings))
     assert codes(result) == expected
     assert reopened(result) == result
+    outcomes = set(result.engine_outcomes.values())
+    assert "stops" not in outcomes and not ("runs on" in outcomes and result.summary.startswith("No errors"))
+    assert expected != ["stop_token_banned"] or result.engines["transformers"] is False
     if expected[:1] == ["invalid_json"]:
+        assert outcomes == {"unknown"}
         assert "line 3" in result.findings[0].evidence
     if result.generation_config and expected != ["id_not_a_number"]:
         (tmp_path / "generation_config.json").write_text(result.generation_config)
@@ -123,6 +127,7 @@ def test_a_partial_folder_is_checked_as_far_as_it_goes(tmp_path):
     result = inspector.check(tmp_path)
     assert (result.turn_end, codes(result)) == (["<end_of_turn>"], ["not_checked"] * 2)
     assert [result.engines[name] for name in ("transformers", "llama.cpp", "textbook")] == [None, True, False]
+    assert result.summary.startswith("It runs on under textbook.")
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="no real partial folders")

@@ -1,9 +1,13 @@
 import csv
 import io
+import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import inspector
+from inspector import Status
 from inspector.analysis import intervals
 from inspector.analysis.compare_models import Behaviour, Comparison
 from inspector.trace.batch import Batch, BatchRequest
@@ -60,3 +64,25 @@ def test_an_interrupted_run_keeps_its_finished_rows(tiny):
     assert (comparison.status, list(comparison[0].outcomes), comparison[0].endings) == ("cancelled", [0], {})
     name = comparison[0].name
     assert comparison.summary == f"Partial result: {name} finished 1 of 2 prompts; {name} finished 0 of 2 prompts."
+
+
+@given(st.lists(st.lists(st.sampled_from(RUNS), min_size=3, max_size=3), min_size=1, max_size=4), st.data())
+def test_the_sentence_names_every_model_and_agrees_with_its_figures(models, data):
+    batches = []
+    for number, runs in enumerate(models):
+        traces = [scripted(pieces, max_tokens=20) for pieces in runs[: data.draw(st.sampled_from([3, 3, 1]))]]
+        request = BatchRequest(label=f"m{number}", settings=traces[0].request, prompts=("p", "q", "r"))
+        status = Status.WHOLE if len(traces) == 3 else Status.CANCELLED
+        batches.append(Batch(request=request, traces=dict(enumerate(traces)), status=status))
+    comparison = Comparison.of(batches)
+    assert comparison.summary.startswith("Partial") == any(len(batch.traces) < 3 for batch in batches)
+    for model, runs in zip(comparison, models, strict=True):
+        claim = re.search(rf"{model.name} (?:stopped before any limit )?on (\d) of 3", comparison.summary)
+        stopped = sum(EOS in pieces for pieces in runs) if len(model.traces) == 3 else None
+        assert (model.name in comparison.summary, claim and int(claim[1])) == (True, stopped)
+
+
+def test_a_model_that_would_have_stopped_early_is_not_said_to_stop_at_the_end(instruct):
+    answer = "The capital of France is Paris. The capital of Spain is Madrid."
+    comparison = inspector.compare([instruct], "What is the capital of France?", answer=answer)
+    assert comparison.summary == f"{instruct.info.name} would have stopped before its end."

@@ -1,9 +1,12 @@
 import math
+import re
 from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import inspector
 from inspector import Ending, InspectorError, Reason
@@ -11,7 +14,7 @@ from inspector.analysis.answer_lengths import AnswerLengths
 from inspector.api.batches import run_batches
 from inspector.common.progress import silent
 from inspector.trace.batch import BatchRecording
-from tests.helpers import ids_of, reference_model, save_tiny_model
+from tests.helpers import BASE, ids_of, reference_model, save_tiny_model
 
 EOS_PROBABILITY = 0.2
 
@@ -94,3 +97,38 @@ def test_growing_equals_asking_for_it_all_at_once(tiny):
 def test_bad_forecasts_are_named(tiny, options, cause):
     with pytest.raises(InspectorError, match=cause):
         tiny.forecast("a", **options)
+
+
+ENDINGS = st.builds(
+    Ending, st.sampled_from(Reason), st.integers(1, 9), st.sampled_from(["", "text", "text"]), st.just("!")
+)
+
+
+@given(st.lists(st.tuples(ENDINGS, st.sampled_from([1, 5, 80])), min_size=1, max_size=4), st.integers(1, 9))
+def test_the_sentence_agrees_with_its_figures(groups, limit):
+    every = [ending for ending, times in groups for _ in range(times)]
+    lengths = AnswerLengths(every)
+    sentence = lengths.summary(limit)
+    if advice := re.search(r"A max_tokens of (\d+) lets (\d+)%", sentence):
+        assert lengths.curve[int(advice[1])].value <= 1 - int(advice[2]) / 100 + 1e-9
+        assert len(every) >= 29 and 2 * len(lengths.empty) <= len(every)
+    assert bool(lengths.empty) == ("empty" in sentence or "no text" in sentence)
+    if lengths.limit_for(0.9).needs == "longer samples":
+        assert any(ending.reason in ("max_tokens", "unrecorded") for ending in every)
+    assert AnswerLengths(every, is_complete=False).limit_for(0.9).tokens is None
+
+
+def test_a_stop_sequence_that_empties_every_answer_gets_no_limit(load):
+    forecast = load(BASE).forecast("What is the capital of France?", samples=60, stop="\n", top_k=1)
+    assert (forecast.limit_for(0.95).tokens, forecast.summary.startswith("60 of 60 samples are empty")) == (None, True)
+
+
+def test_refused_prompts_are_named_first_and_a_greedy_set_runs_each_prompt_once(tiny):
+    forecast = tiny.forecast(["ab", "é" * 200, "cd"], temperature=0, max_tokens=3)
+    assert (len(forecast.endings), len(forecast.document()["refused"])) == (2, 1)
+    assert re.match(r"Partial result: .* refused 1 of 3 prompts", forecast.summary)
+
+
+def test_longer_samples_are_not_asked_for_when_the_context_is_what_cut(tiny):
+    forecast = tiny.forecast("é" * 90, samples=4, stop_tokens=[])
+    assert (forecast.limit_for(0.9).needs, "the context ran out" in forecast.summary) == ("a longer context", True)

@@ -1,6 +1,9 @@
+import re
 from functools import cache
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 import inspector
@@ -62,8 +65,34 @@ def test_text_that_spells_eos_stops_only_the_tokenizer_that_has_it():
 def test_the_sentence():
     text = "नमस्ते दुनिया। आप कैसे हैं?"
     cuts = inspector.compare_tokenizers(text, [vocabulary(GPT2), vocabulary(XLMR)], max_tokens=4)
-    assert summary(cuts).startswith("4 tokens reach the end of sentence 1 in xlm-roberta-base, but only ")
+    expected = "4 tokens reach character 14 of 27 in xlm-roberta-base, but only character 2 of 27 in gpt2."
+    assert summary(cuts) == expected
     assert summary([cut(GPT2, "One two three", max_tokens=2)]) == "2 tokens reach word 2 (“two”)."
+
+
+def test_a_tokenizer_is_not_praised_for_text_that_it_lost():
+    cuts = inspector.compare_tokenizers("火车中午离开了车站", [vocabulary(GPT2), vocabulary(FLAN)], max_tokens=5)
+    assert (cuts[1].fits_whole, "flan" in summary(cuts).partition(". ")[0]) == (True, False)
+    assert summary(cuts).endswith("flan-t5-small turns 9 of the 9 characters that it reaches into its unknown token.")
+
+
+@pytest.mark.parametrize("stop", [">", "<", "unk"])
+def test_no_stop_sequence_matches_inside_the_unknown_token(stop):
+    assert cut(FLAN, "a { b", stop=stop).fits_whole
+    assert cut(FLAN, "a { b > c", stop=">").ending.reason == "stop_sequence"
+
+
+@settings(max_examples=80)
+@given(st.lists(st.sampled_from(["One", " two", ".", " 火车", "{", "\n", " नमस्ते"]), min_size=1), st.integers(1, 12))
+def test_the_sentence_agrees_with_its_figures(pieces, limit):
+    cuts = inspector.compare_tokenizers("".join(pieces), map(vocabulary, (GPT2, FLAN, XLMR)), max_tokens=limit)
+    ranking, *losses = re.split(r"(?<![\w-])(?=[\w-]+ turns )", summary(cuts), maxsplit=1)
+    for it in cuts:
+        name = it.name.partition("/")[2]
+        assert (name in "".join(losses)) == (it.lost > 0)
+        assert not (it.lost and name in ranking)
+    assert "fits whole" not in ranking or all(it.fits_whole for it in cuts if not it.lost)
+    assert len(set(re.findall(r"\b(word|character|sentence) \d", ranking))) <= 1
 
 
 def test_what_the_round_trip_loses():

@@ -17,6 +17,7 @@ from inspector import InspectorError, SavedRuns
 from inspector.api.result_files import parse_result, result_json
 from inspector.api.result_kinds import KINDS, kind_of
 from inspector.backends.local.local_backend import LocalBackend
+from inspector.storage import result_file
 from inspector.trace.request import Edit
 from inspector.tutorial.example_dataset import EXAMPLE_FILE
 from tests.helpers import INSTRUCT, ROOT
@@ -120,3 +121,18 @@ def test_compare_holds_one_model_at_a_time(tiny_folder, monkeypatch):
     finally:
         gc.enable()
     assert alive == [1, 1, 1]
+
+
+@pytest.mark.parametrize("ending", ["csv", "html"])
+def test_an_export_holds_no_absolute_path(results, tiny_folder, tmp_path, ending):
+    for result in (results["trace"], results["comparison"], results["forecast"], inspector.check(tiny_folder)):
+        result.save(tmp_path / f"it.{ending}")
+        exported = (tmp_path / f"it.{ending}").read_text()
+        assert str(tiny_folder.parent) not in exported
+        assert ending == "csv" or tiny_folder.name in exported
+
+
+def test_what_would_not_open_is_not_written(results, tmp_path, monkeypatch):
+    monkeypatch.setattr(result_file, "LARGEST_FILE", 100)
+    with pytest.raises(InspectorError, match="would not open"):
+        results["trace"].save(tmp_path / "it.json")

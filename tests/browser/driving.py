@@ -24,10 +24,11 @@ def launch_chromium(playwright):
 
 
 @contextmanager
-def serving(command=COMMAND, cwd=ROOT, health="/_stcore/health", output=subprocess.DEVNULL, **environment):
+def serving(command=COMMAND, cwd=ROOT, health="/_stcore/health", output=subprocess.DEVNULL, port=0, **environment):
     """Runs the command with a free port as its last argument, and yields its address once it answers."""
     with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        probe.bind(("127.0.0.1", port))
         port = probe.getsockname()[1]
     url, environment = (f"http://127.0.0.1:{port}", os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"} | environment)
     server = subprocess.Popen([*command, str(port)], cwd=cwd, env=environment, stdout=output)
@@ -48,7 +49,7 @@ def button(page, name):
 
 
 def choose(page, label, text):
-    box = page.get_by_role("combobox", name=label)
+    box = page.get_by_role("combobox", name=label).or_(page.get_by_role("textbox", name=label))
     box.click()
     box.fill(text)
     box.press("Enter")

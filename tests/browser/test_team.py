@@ -63,6 +63,9 @@ def test_visitors_get_only_what_the_host_listed(page, fake, tmp_path, tiny_folde
     private = inspector.SavedRuns(tmp_path).save(scripted(["a"]), "the host's own")
     command = [*PROGRAM, "--share", "--address", "127.0.0.1", "--model", INSTRUCT, "--max-tokens", "50", "--port"]
     with hosting(command, tmp_path, STOP_INSPECTOR_DATA=str(tmp_path)) as (url, access):
+        assert f"scenes of the tour that need HuggingFaceTB/SmolLM2-135M, {GPT2}" in (tmp_path / "terminal").read_text()
+        page.goto(f"{url}/tour{access}&scene=8")
+        expect(page.locator(".si-headline")).to_contain_text("after 64 tokens")
         page.goto(url + access)
         set_number(page, "max_tokens", 51)
         button(page, "Run").click()

@@ -104,4 +104,5 @@ def test_only_the_model_that_had_eos_in_its_loss_stops(load):
     lesson.run()
     assert lesson.curves[True][-1] > 0.9 > 0.01 > lesson.curves[False][-1]
     assert [lesson.traces[kind].ending.reason for kind in (True, False)] == ["stop_token", "max_tokens"]
+    assert lesson.traces[True].ending.text == " river"
     assert shared.trace("Q:", max_tokens=4) == before

@@ -2,6 +2,7 @@ import pytest
 
 import inspector
 from inspector.ui.compare.form import ANSWER, PROMPT_SET
+from inspector.ui.jobs import Job
 from tests.helpers import BASE, EOS, GPT2, INSTRUCT, scripted
 from tests.pages.visiting import restart_server
 
@@ -94,3 +95,46 @@ def test_saved_lists_every_run_however_many(visit):
     page = visit("saved")
     shown = page.text + page.press("Older").text + page.press("Older").text
     assert [shown.count(f"run <{number}>") for number in range(85)] == [1] * 85
+
+
+@pytest.fixture
+def stop_at(monkeypatch):
+    """Stops the next job when it reports this activity, as Cancel or a lost connection would."""
+
+    def arrange(activity, by):
+        report, pending = Job.report, [by]
+
+        def reporting(job, reported, share):
+            if activity in reported and pending:
+                pending.pop()(job)
+            report(job, reported, share)
+
+        monkeypatch.setattr(Job, "report", reporting)
+
+    return arrange
+
+
+def lose_connection(job):
+    answers = iter([False])
+    job._is_connected, job._last_seen = lambda: next(answers, True), -1e9
+
+
+def test_a_cancelled_comparison_gives_no_verdict_on_the_unfinished_model(compare, stop_at):
+    stop_at("temperature 0.5: reading", Job.cancel)
+    text = compare.press("Run").text
+    assert ("temperature 0.5 did not finish" in text, "No output stopped" in text) == (True, False)
+
+
+def test_cancelling_more_samples_names_no_limit_and_can_be_finished(forecast, stop_at):
+    forecast.press("Run")
+    stop_at("of 29 finished", Job.cancel)
+    assert "so no limit is named" in forecast.press("Sample more").text
+    assert "of 29 samples finished" in forecast.press("Finish the samples").text
+
+
+@pytest.mark.parametrize(("by", "why"), [(Job.cancel, "Cancelled."), (lose_connection, "lost its connection")])
+def test_a_stopped_audit_says_so_and_can_be_tried_again(visit, instruct, stop_at, by, why):
+    stop_at("Audited", by)
+    page = visit("training")
+    assert why in page.text
+    assert "8 of 10 examples" in page.press("Try again").text

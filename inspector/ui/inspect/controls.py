@@ -7,7 +7,7 @@ import streamlit as st
 
 from inspector.common.wording import listed
 from inspector.trace.model_info import ModelInfo
-from inspector.trace.settings import MOST_ALTERNATIVES, Sampling
+from inspector.trace.settings import MOST_ALTERNATIVES, MOST_STOPS, Sampling
 from inspector.ui.inspect import actions, form
 from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.pickers import (
@@ -20,6 +20,7 @@ from inspector.ui.pickers import (
     sampling_fields,
     sampling_input,
     stop_sequences_input,
+    typed_list,
 )
 from inspector.ui.text_elements import note
 
@@ -43,15 +44,13 @@ def model_and_format() -> None:
 def brakes(workspace: Workspace) -> None:
     trace = workspace.trace
     known = [form.as_typed(trace.token_name(token.token_id)) for token in trace.candidates] if trace else []
-    st.multiselect(
+    typed_list(
+        "stop_tokens",
         "● Stop tokens",
-        choices([form.OWN_STOP_TOKENS], known, st.session_state.stop_tokens),
-        accept_new_options=True,
-        select_all=False,
-        filter_mode="prefix",
+        [form.OWN_STOP_TOKENS, *known],
+        MOST_STOPS + 1,
         placeholder="None",
         help="Tokens that end the output when the model produces one. Type any token's text or id to add it.",
-        **kept("stop_tokens"),
     )
     with st.container():  # always present, so that the inputs below are not redrawn
         if trace:

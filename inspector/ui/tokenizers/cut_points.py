@@ -6,7 +6,7 @@ import streamlit as st
 
 from inspector.analysis.compare_tokenizers import CAVEAT, Cut, cut_of, summary
 from inspector.common.network import NeedsNetworkError
-from inspector.common.wording import listed
+from inspector.common.wording import count, listed
 from inspector.render.ending_styles import STYLES
 from inspector.render.figures import Figure, chart_text, series_line, vertical_line
 from inspector.render.safe_html import reason_label, safe
@@ -62,7 +62,7 @@ def counts(cuts: Sequence[Cut]) -> None:
             f"{cut.tokens:,}",
             f"{cut.unknown:,}",
             "fits whole" if cut.fits_whole else reason_label(cut.ending.reason),
-            safe(cut.place),
+            safe(cut.place + (f", losing {count(cut.lost, 'character')}" if cut.lost else "")),
         ]
         for cut in cuts
     ]
@@ -78,12 +78,12 @@ def delivery_chart(cuts: Sequence[Cut], brakes: Brakes) -> None:
         ceiling = len(cut.encoding.text) if unlimited.ending.reason is Reason.MAX_TOKENS else unlimited.characters
         last = cut.tokens if unlimited.ending.reason is Reason.MAX_TOKENS else unlimited.ending.tokens
         delivered = [cut.encoding.reach[limit] if limit < last else ceiling for limit in limits]
-        name = chart_text(short_name(cut.name))
+        name = chart_text(short_name(cut.name) + (" (loses text)" if cut.unknown else ""))
         lines.append({"x": limits, "y": delivered, "name": name, "mode": "lines", "line": series_line(index)})
     layout = {
         "hovermode": "x unified",
         "xaxis": {"title": {"text": "max_tokens"}, "range": [0, longest]},
-        "yaxis": {"title": {"text": "characters delivered"}},
+        "yaxis": {"title": {"text": "characters reached"}},
         "shapes": [vertical_line(brakes.max_tokens, STYLES[Reason.MAX_TOKENS].colour)],
     }
     show_figure(Figure(lines, layout, 270, "Characters delivered against max_tokens, for each tokenizer"), "delivery")

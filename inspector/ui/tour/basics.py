@@ -17,7 +17,7 @@ from inspector.ui.resources import import_libraries
 from inspector.ui.text_elements import note
 from inspector.ui.tokenizers.inputs import TABS
 from inspector.ui.tour.shared_runs import made
-from inspector.ui.tour.stage import FullPage, Scene, braked, caption, in_inspect, show
+from inspector.ui.tour.stage import FullPage, Scene, braked, caption, generated_tokens, in_inspect, show
 
 QUESTIONS = {run.prompt: run for run in (tour_runs.HELLO, tour_runs.CAPITAL, tour_runs.FRUITS)}
 TURN_END, TEXT_END = "<|im_end|>", "<|endoftext|>"
@@ -66,7 +66,7 @@ def eos() -> FullPage:
         f"It starts at {first.eos_place} and rises wherever a sentence could end.",
         f"At step {trace.ending.tokens - 1} it has {last.eos_place} and {percent(last.eos_probability)}.",
     )
-    ribbon(trace_cells(trace), "ribbon_tour", label="Generated tokens")
+    generated_tokens(trace)
     show_figure(eos_chart(trace)._replace(height=290), "tour_eos")
     return in_inspect(trace)
 

@@ -8,6 +8,7 @@ from inspector.common.network import network
 from inspector.trace.settings import MOST_TOKENS
 from inspector.tutorial import tour_runs
 from inspector.ui import links
+from inspector.ui.components import run_script
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.text_elements import note
 from inspector.ui.tour import basics, mistakes
@@ -36,8 +37,17 @@ def heading_and_keys() -> Scene:
     number: int = state.tour_scene
     with st.container(horizontal=True, vertical_alignment="center"):
         st.header(f":gray[{number}/{len(SCENES)}] {SCENES[number - 1].title}", anchor=False)
-        st.button("Previous", shortcut="Left", on_click=_move, args=(-1,), disabled=number == 1)
-        st.button("Next", shortcut="Right", on_click=_move, args=(1,), disabled=number == len(SCENES), type="primary")
+        st.button("Previous", "previous_scene", shortcut="Left", on_click=_move, args=(-1,), disabled=number == 1)
+        st.button(
+            "Next",
+            "next_scene",
+            shortcut="Right",
+            on_click=_move,
+            args=(1,),
+            disabled=number == len(SCENES),
+            type="primary",
+        )
+    run_script("tour_keys")
     return SCENES[number - 1]
 
 

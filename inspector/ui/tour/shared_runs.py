@@ -23,6 +23,7 @@ def warm_up(progress: Progress) -> None:
 def _make(need: Need, progress: Progress) -> Any:
     if isinstance(need, Run):
         with shared_model(need.request.model, progress) as model:
+            model.caps = None  # these short runs are made once for everyone, so a visitor's caps do not apply
             return model.finish(model.start_request(need.request), progress)
     if isinstance(need, Tokenizer):
         progress(f"Loading the tokenizer of {need.model}", None)

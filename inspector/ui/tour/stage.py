@@ -52,8 +52,14 @@ def caption(*sentences: str) -> None:
 def show(trace: Trace, key: str = "tour") -> None:
     with st.container(gap="xxsmall"):
         note(f"{trace.model.choice.label}, given “{escape(prompt_text(trace.request.prompt))}”")
-        ribbon(trace_cells(trace), f"ribbon_{key}", label="Generated tokens")
+        generated_tokens(trace, key)
         headline(trace.ending.reason, verdict(trace))
+
+
+def generated_tokens(trace: Trace, key: str = "tour") -> None:
+    ribbon(trace_cells(trace), f"ribbon_{key}", label="Generated tokens")
+    unsent = " Grey tokens were never sent: they are what would have come next."
+    note("Greener: EOS was closer." + (unsent if len(trace.steps) > trace.ending.tokens else ""))
 
 
 def in_inspect(trace: Trace) -> FullPage:

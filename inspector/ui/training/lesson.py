@@ -21,9 +21,7 @@ _NAMES = {True: "EOS in the loss", False: "EOS masked as padding"}
 
 
 def lesson() -> None:
-    note(
-        "Trains a private copy of distilgpt2 on short sums, twice, for 12 steps each. About half a minute on two cores."
-    )
+    note("Trains a private copy of distilgpt2 to repeat a word, twice, for 12 steps. About half a minute on two cores.")
     job: Job | None = st.session_state.get("lesson_job")
     st.button("Fine-tune twice", on_click=_start, disabled=bool(job and not job.finished))
     if job and not job.finished:
