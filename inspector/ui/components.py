@@ -49,10 +49,11 @@ def step_panel(
     )
 
 
-def run_script(name: str) -> None:
-    """Run one of our scripts in the page. It takes no room."""
-    with st.container(key=f"script_{name}"):
-        st.html(f"<script>{asset(f'{name}.js')}</script>", unsafe_allow_javascript=True)
+def run_scripts(*names: str) -> None:
+    """Run some of our scripts in the page. They take no room."""
+    with st.container(key=f"script_{names[0]}"):
+        source = "".join(asset(f"{name}.js") for name in names)
+        st.html(f"<script>{source}</script>", unsafe_allow_javascript=True)
 
 
 def show_figure(figure: Figure, key: str) -> None:

@@ -72,8 +72,10 @@ class Link(NamedTuple):
         state, parameters, visit = st.session_state, current(), get_script_run_ctx()
         is_first_page = _PAGE not in state
         is_arrival = state.get(_PAGE) != self.prefix or bool(visit and visit.is_history_navigation)
+        # After a quick Back, the address may be one that the page just left wrote too late.
+        written = [state.get(f"link_{prefix}") for prefix in (self.prefix, state.get(_PAGE))]
         state[_PAGE], state[_HAS_ARRIVED] = self.prefix, is_arrival
-        is_link = is_arrival and bool(parameters) and parameters != state.get(f"link_{self.prefix}")
+        is_link = is_arrival and bool(parameters) and parameters not in written
         given, invalid = self.parse(parameters) if is_link else ({}, [])
         if invalid:
             st.toast(f"The link's {listed(f'`{name}`' for name in invalid)} cannot be used, so the default applies.")
@@ -126,7 +128,6 @@ class Link(NamedTuple):
 
     def show(self, parameters: Parameters) -> None:
         st.session_state[f"link_{self.prefix}"] = parameters
-        # After a quick Back, the page that was left may have written the address since the browser reported it.
         if parameters != current() or st.session_state[_HAS_ARRIVED]:
             st.query_params.from_dict(parameters)
 

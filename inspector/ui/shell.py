@@ -8,7 +8,7 @@ import streamlit as st
 from inspector.hosting.startup import is_unguarded
 from inspector.render.safe_html import style_sheet
 from inspector.ui import links
-from inspector.ui.components import run_script
+from inspector.ui.components import run_scripts
 from inspector.ui.resources import import_ahead
 
 _HOME = "home"
@@ -40,7 +40,7 @@ def navigate(root: Path) -> None:
     )
     page = st.navigation([*pages, twin], position="top")
     st.html(style_sheet())
-    run_script("history")
+    run_scripts("history", "commit_typing")
     st.session_state[_ROUTED] = True
     page.run()
     import_ahead()

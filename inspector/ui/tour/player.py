@@ -8,7 +8,7 @@ from inspector.common.network import network
 from inspector.trace.settings import MOST_TOKENS
 from inspector.tutorial import tour_runs
 from inspector.ui import links
-from inspector.ui.components import run_script
+from inspector.ui.components import run_scripts
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.text_elements import note
 from inspector.ui.tour import basics, mistakes
@@ -47,7 +47,7 @@ def heading_and_keys() -> Scene:
             disabled=number == len(SCENES),
             type="primary",
         )
-    run_script("tour_keys")
+    run_scripts("tour_keys")
     return SCENES[number - 1]
 
 
