@@ -1,26 +1,32 @@
 """The stop configuration in a GGUF file's metadata. Its tensors are never read."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import gguf
 
-from inspector.common.errors import InspectorError, gist
+from inspector.common.errors import InspectorError
+from inspector.common.wording import quote
+from inspector.tokenizing.gguf_header import read_metadata, unreadable
 from inspector.tokenizing.stop_config import StopConfig
 
 _KEYS = gguf.Keys.Tokenizer
+_TYPES: dict[str, Any] = {
+    _KEYS.LIST: list[str],
+    _KEYS.TOKEN_TYPE: list[int],
+    _KEYS.CHAT_TEMPLATE: str,
+    **dict.fromkeys((_KEYS.BOS_ID, _KEYS.EOS_ID, _KEYS.EOT_ID, _KEYS.EOM_ID, _KEYS.PAD_ID), int),
+    **dict.fromkeys((_KEYS.ADD_BOS, _KEYS.ADD_EOS), bool),
+}
 
 
 def read_gguf(path: Path) -> StopConfig:
     """Its eos, eot and eom ids take the place of the generation config's."""
-    try:
-        fields = gguf.GGUFReader(path).fields
-    except Exception as error:  # the reader lets numpy's errors through on a damaged file
-        raise InspectorError(f"{path} cannot be read as GGUF: {gist(error)}") from error
-
-    def value(key: str) -> Any:
-        return fields[key].contents() if key in fields else None
-
+    metadata = read_metadata(path, _TYPES)
+    for key, found in metadata.items():
+        if not _has_type(found, _TYPES[key]):
+            raise unreadable(path, f"{quote(key)} holds a value of the wrong type")
+    value = metadata.get
     if not (tokens := value(_KEYS.LIST)):
         raise InspectorError(f"{path} holds no tokenizer. If the model is split, check its first file.")
     role_ids = {"bos": value(_KEYS.BOS_ID), "eos": value(_KEYS.EOS_ID), "pad": value(_KEYS.PAD_ID)}
@@ -37,3 +43,9 @@ def read_gguf(path: Path) -> StopConfig:
         adds_eos=bool(value(_KEYS.ADD_EOS)),
         is_gguf=True,
     )
+
+
+def _has_type(value: Any, wanted: Any) -> bool:
+    if item_type := get_args(wanted):
+        return type(value) is list and set(map(type, value)) <= set(item_type)
+    return type(value) is wanted
