@@ -6,12 +6,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from inspector.common.errors import InspectorError, check_text, gist
+from inspector.tokenizing.chat_template import ChatTemplate
 from inspector.trace.request import Message, PromptInput
 from inspector.trace.settings import LONGEST_PROMPT
 from inspector.trace.trace import Prompt
 
 if TYPE_CHECKING:  # a server's prompts need no transformers
     from inspector.tokenizing.vocabulary import Vocabulary
+
+MOST_NESTING = 64  # well within what a saved result can hold
 
 # These would change what `apply_chat_template` returns, not what the template writes.
 _RESERVED_ARGUMENTS = {"tokenize", "conversation", "return_dict", "return_tensors", "return_assistant_tokens_mask"}
@@ -73,10 +76,8 @@ def _render(vocabulary: "Vocabulary", messages: tuple[Message, ...], options: di
     # A last message from the assistant is the start of the reply, for the model to go on with.
     continues_reply = messages[-1]["role"] == "assistant" and not options.get("add_generation_prompt")
     defaults = {"add_generation_prompt": not continues_reply, "continue_final_message": continues_reply}
-    try:
-        return str(vocabulary.tokenizer.apply_chat_template(list(messages), tokenize=False, **defaults | options))
-    except Exception as error:  # a template can raise anything
-        raise InspectorError(f"The chat template of {vocabulary.name} refused this chat: {gist(error)}") from error
+    title = f"The chat template of {vocabulary.name}"
+    return ChatTemplate.of(vocabulary.tokenizer, defaults | options, title).render(messages)
 
 
 def _tools_as_schemas(options: dict[str, Any]) -> dict[str, Any]:
@@ -89,12 +90,24 @@ def _tools_as_schemas(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plain_data(name: str, value: Any) -> Any:
+    _check_nesting(name, value)
     try:
         text = json.dumps(value, ensure_ascii=False, allow_nan=False)
-    except (TypeError, ValueError, RecursionError) as error:
+    except (TypeError, ValueError) as error:
         raise InspectorError(f"{name} must be JSON data: {gist(error)}.") from None
     check_text(name, text, LONGEST_PROMPT)
     return json.loads(text)
+
+
+def _check_nesting(name: str, value: Any) -> None:
+    level = [value]
+    for _ in range(MOST_NESTING):
+        inside = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
+        # By identity, or a list that holds itself twice would double at each level.
+        level = list({id(item): item for item in inside if isinstance(item, dict | list | tuple)}.values())
+        if not level:
+            return
+    raise InspectorError(f"{name} must not be nested more than {MOST_NESTING} levels deep.")
 
 
 def answer_ids(vocabulary: "Vocabulary", prompt: Prompt, answer: str, is_encoder_decoder: bool) -> list[int]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from inspector.common.errors import InspectorError
+from inspector.tokenizing.chat_template import ChatTemplate
 from inspector.tokenizing.stop_sources import Settings, config_value, stop_sources
 from inspector.tokenizing.turn_end import turn_end_spellings
 from inspector.trace.engines import ENGINES, default_stop_ids
@@ -43,10 +45,18 @@ class StopConfig:
     def spellings(self) -> dict[int, str]:
         return {token_id: spelling for spelling, token_id in self.token_ids.items()}
 
-    @cached_property
+    @property
     def turn_ends(self) -> list[str]:
+        return [] if isinstance(self._probe, InspectorError) else self._probe
+
+    @cached_property
+    def _probe(self) -> list[str] | InspectorError:
+        """The turn ends, or the bound that the template passed while they were looked for."""
         known_stops = self.token_ids.keys() & {*WELL_KNOWN_STOPS, self.special_tokens_map.get("eos", "")}
-        return turn_end_spellings(self.render, self.special_tokens | known_stops) if self.template else []
+        try:
+            return turn_end_spellings(self._render, self.special_tokens | known_stops) if self.template else []
+        except InspectorError as error:
+            return error
 
     @cached_property
     def info(self) -> ModelInfo:
@@ -60,11 +70,14 @@ class StopConfig:
         )
 
     def render(self, chat: list[Message]) -> str:
-        # Imported here so that a stored check reopens without transformers.
-        from transformers.utils.chat_template_utils import render_jinja_template
+        """A template that has passed a bound fails for every chat, so that the check reports it and waits once."""
+        if isinstance(self._probe, InspectorError):
+            raise self._probe
+        return self._render(chat)
 
+    def _render(self, chat: list[Message]) -> str:
         tokens = {f"{role}_token": spelling for role, spelling in self.special_tokens_map.items()}
-        return str(render_jinja_template([chat], chat_template=self.template, **tokens)[0][0])
+        return ChatTemplate(self.template or "", tokens).render(chat)
 
     def engine_stop_ids(self, engine: str) -> tuple[int, ...]:
         rule = ENGINES[engine]

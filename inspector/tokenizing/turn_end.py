@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
+from inspector.tokenizing.chat_template import ChatTemplate, TemplateRefusedError
 from inspector.trace.model_info import WELL_KNOWN_STOPS
 from inspector.trace.request import Message
 
@@ -24,14 +25,19 @@ _CALL: Message = {
 _RESULT: Message = {"role": "tool", "name": "f", "tool_call_id": _CALL_ID, "content": "Result"}
 
 
-def turn_end_spellings(render: Render, specials: Collection[str]) -> list[str]:
-    """The token that ends a reply, then the one that ends a tool call if that is another."""
+def turn_end_spellings(
+    render: Render, specials: Collection[str], refusal: type[Exception] = TemplateRefusedError
+) -> list[str]:
+    """The token that ends a reply, then the one that ends a tool call if that is another.
+
+    `render` raises `refusal` for a shape of chat that the template does not take. Any other failure is passed on.
+    """
     pattern = "|".join(map(re.escape, sorted(filter(None, specials), key=len, reverse=True)))
 
     def after_marker(*turns: Message) -> list[str]:
         try:
             tail = render([_QUESTION, *turns]).rpartition(_MARKER)
-        except Exception:  # a template may refuse any shape of chat, in any way
+        except refusal:
             return []
         return re.findall(pattern, tail[2]) if pattern and tail[1] else []
 
@@ -47,5 +53,6 @@ def turn_end_ids(vocabulary: "Vocabulary") -> tuple[int, ...]:
         return ()
     ids = {tokenizer.convert_ids_to_tokens(token_id): token_id for token_id in vocabulary.special_ids}
     ids |= {spelling: n for spelling in WELL_KNOWN_STOPS if (n := vocabulary.id_of(spelling)) is not None}
-    spellings = turn_end_spellings(lambda chat: tokenizer.apply_chat_template(chat, tokenize=False), ids)
+    title = f"The chat template of {vocabulary.name}"
+    spellings = turn_end_spellings(lambda chat: ChatTemplate.of(tokenizer, title=title).render(chat), ids)
     return tuple(ids[spelling] for spelling in spellings)

@@ -1,8 +1,13 @@
+from functools import partial
+
 import pytest
 
+import inspector
 from inspector import InspectorError
-from inspector.tokenizing.prompt_encoding import encoded_prompt, written_prompt
+from inspector.api.result_files import parse_result, result_json
+from inspector.tokenizing.prompt_encoding import MOST_NESTING, encoded_prompt, written_prompt
 from inspector.tokenizing.vocabulary import Vocabulary
+from tests.fake_server import chunk, words
 from tests.helpers import sentencepiece_tokenizer
 
 TEMPLATE = (
@@ -75,3 +80,29 @@ def test_a_last_assistant_message_is_continued(vocabulary):
 def test_bad_prompts_are_named(vocabulary, prompt, options, cause):
     with pytest.raises(InspectorError, match=cause):
         build_prompt(vocabulary, prompt, **options)
+
+
+def nested(levels):
+    value = "a"
+    for level in range(levels):
+        value = [value] if level % 2 else {"x": value}
+    return value
+
+
+def test_the_deepest_input_that_is_accepted_can_be_saved_and_reopened(fake):
+    def prompt(levels):
+        return [{"role": "user", "content": "a", "extra": nested(levels - 2)}]
+
+    def options(levels):
+        return {"tools": nested(levels - 1)}
+
+    fake.answer([*words("a"), chunk("", finish="stop")])
+    model = inspector.load(fake.url)
+    for run in (model.trace, partial(model.forecast, samples=2)):
+        result = run(prompt(MOST_NESTING), template_args=options(MOST_NESTING))
+        assert parse_result(result_json(result), "it").request == result.request
+        for levels in (MOST_NESTING + 1, 5000):
+            with pytest.raises(InspectorError, match="messages must not be nested more than 64"):
+                run(prompt(levels))
+            with pytest.raises(InspectorError, match="template_args must not be nested more than 64"):
+                run("a", template_args=options(levels))

@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from transformers.utils.chat_template_utils import render_jinja_template
 
+from inspector.tokenizing.chat_template import ChatTemplate
 from inspector.tokenizing.turn_end import turn_end_spellings
 from tests.helpers import SHARED
 
@@ -12,7 +12,7 @@ SPECIALS = ["<open>", "<close>", "<eos>", "<return>", "<call>", "<user>", "<assi
 
 
 def ends_of(template, specials):
-    return turn_end_spellings(lambda chat: render_jinja_template([chat], chat_template=template)[0][0], specials)
+    return turn_end_spellings(ChatTemplate(template, {}).render, specials)
 
 
 @pytest.mark.parametrize(
