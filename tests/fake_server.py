@@ -2,10 +2,14 @@
 
 import json
 import threading
-import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 HANG, DROP = "hang", "drop"
+
+
+class Html(str):
+    """A document that is sent as a web page."""
 
 
 def scored(token, logprob=-0.1, **others):
@@ -31,13 +35,17 @@ def usage(tokens):
 
 
 class FakeServer(ThreadingHTTPServer):
-    """`routes` maps a path to a document, a list of events, a (status, document) pair, or a function of the body."""
+    """`routes` maps a path to a document, a list of events, a (status, document) pair, or a function of the body.
+
+    `HANG`, as a route or as an event, says nothing more until the client hangs up.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.routes = {"/v1/models": {"data": [{"id": "m", "owned_by": "someone"}]}}
         self.requests = []
+        self.hanging, self.hung_up = threading.Semaphore(0), threading.Semaphore(0)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -66,15 +74,29 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append((self.path, dict(self.headers), body))
         answer = self.server.routes.get(self.path, (404, {"error": {"message": "no such route"}}))
         answer = answer(body) if callable(answer) else answer
-        self._stream(answer) if isinstance(answer, list) else self._send(answer)
+        if answer == HANG:
+            self._hang()
+        elif isinstance(answer, list):
+            self._stream(answer)
+        else:
+            self._send(answer)
 
     do_GET = do_POST
 
+    def _hang(self):
+        self.close_connection = True
+        self.server.hanging.release()
+        with suppress(ConnectionError):
+            self.rfile.read()
+        self.server.hung_up.release()
+
     def _send(self, answer):
         status, document = answer if isinstance(answer, tuple) else (200, answer)
-        content = json.dumps(document).encode()
+        is_page = isinstance(document, Html)
+        content = (document if is_page else json.dumps(document)).encode()
+        kind = "text/html" if is_page else "application/json"
         self.send_response(status)
-        headers = {"Content-Type": "application/json", "Content-Length": len(content), "retry-after-ms": 1}
+        headers = {"Content-Type": kind, "Content-Length": len(content), "retry-after-ms": 1}
         for name, value in (headers | {"Location": self.server.url + "/elsewhere"}).items():
             self.send_header(name, value)
         self.end_headers()
@@ -87,8 +109,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.close_connection = True
         for event in events:
+            if event == HANG:
+                self._hang()
             if event in (HANG, DROP):
-                time.sleep(2 * (event == HANG))
                 return
             line = f"data: {json.dumps(event)}\n\n".encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(line), line))

@@ -10,10 +10,11 @@ def _load(choice: ModelChoice, progress: Progress) -> Backend:
     if any(option is not None for option in (choice.revision, choice.dtype, choice.device, choice.tokenizer)):
         raise InspectorError("A server chooses its own revision, number type, device and tokenizer. Leave them out.")
     from inspector.backends.server.server_backend import ServerBackend  # imports openai
+    from inspector.backends.server.waiting import cancellable
 
     assert choice.server
-    progress(f"Reaching {choice.server}", None)
-    return ServerBackend(choice.name, choice.server)
+    with cancellable(lambda: progress(f"Reaching {choice.server}", None)):
+        return ServerBackend(choice.name, choice.server)
 
 
 LOADER = Loader(takes=lambda choice: bool(choice.server), load=_load, in_process=False)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from inspector.backends.server.api_keys import OPENAI
-from inspector.backends.server.endpoint import Endpoint, RefusedError
+from inspector.backends.server.endpoint import Endpoint, RefusedError, WebPageError
 from inspector.common.errors import InspectorError
 from inspector.trace.model_info import WELL_KNOWN_STOPS
 from inspector.trace.request import Message
@@ -194,8 +194,13 @@ _BY_OWNER: dict[str, type[Dialect]] = {"llamacpp": LlamaCpp, "vllm": Vllm, "sgla
 def recognise(endpoint: Endpoint, model: str) -> Dialect:
     """The dialect, from `owned_by` in the model list. Plain OpenAI if a gateway hides that or the extra routes."""
     cards: dict[str, Body] = {}
-    with suppress(RefusedError), endpoint.explaining():
-        cards = {str(card["id"]): dict(card) for card in endpoint.get("models")["data"]}
+    try:
+        with endpoint.explaining():
+            cards = {str(card["id"]): dict(card) for card in endpoint.get("models")["data"]}
+    except RefusedError as error:
+        # A named model can do without the list. A web page in its place may hide a server that is still starting.
+        if not model or isinstance(error, WebPageError):
+            raise
     # A llama.cpp with one model answers with it under any name, and the trace must say what really ran.
     if len(cards) == 1 and (not model or any(card.get("owned_by") == "llamacpp" for card in cards.values())):
         model = next(iter(cards))

@@ -1,7 +1,8 @@
 """Requests to one server, with every failure turned into a message that names its cause and holds no key."""
 
 import os
-from collections.abc import Generator, Iterator
+import re
+from collections.abc import Awaitable, Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,16 +10,38 @@ import httpx2
 import openai
 
 from inspector.backends.server.api_keys import KEYS_VARIABLE, headers_for
+from inspector.backends.server.waiting import Deliver, received
 from inspector.common.errors import InspectorError, gist
 from inspector.common.network import NeedsNetworkError, network_allowed
+from inspector.common.wording import quote
 
 TIMEOUT_VARIABLE = "STOP_INSPECTOR_TIMEOUT"
 _TIMEOUT, _CONNECT_TIMEOUT = 120.0, 5.0
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
+# These refuse a request or lack its route: llama.cpp answers 500 when a template raises. Other 5xx mean "not now".
+_REFUSING_FAILURES = (500, 501)
+_WEB_PAGE = re.compile(r"<(!doctype html|html|head|body)\b", re.IGNORECASE)
+_TITLE = re.compile(r"<title>([^<]+)</title>", re.IGNORECASE)
 
 
 class RefusedError(InspectorError):
     """The server is there, and did not take this request."""
+
+
+class WebPageError(RefusedError):
+    """It answered with success, but with HTML."""
+
+
+class _SilenceError(openai.OpenAIError):
+    """openai retries a timeout, but lets an error of its own family through."""
+
+
+class _HttpClient(openai.DefaultAsyncHttpxClient):
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        try:
+            return await super().send(request, **options)
+        except httpx2.TimeoutException as error:
+            raise _SilenceError from error
 
 
 class Endpoint:
@@ -28,24 +51,47 @@ class Endpoint:
         self.address = address
         self._credentials = headers_for(address)
         self._timeout = _timeout()
-        # A redirect could lead to an address that nobody chose.
-        http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [self._sign]})
-        timeout = httpx2.Timeout(self._timeout, connect=min(self._timeout, _CONNECT_TIMEOUT))
-        self._client = openai.OpenAI(base_url=address, api_key="unused", timeout=timeout, http_client=http)
+        http = _HttpClient(
+            follow_redirects=False,  # a redirect could lead to an address that nobody chose
+            limits=httpx2.Limits(max_keepalive_connections=0),  # a model is never closed, so it keeps no socket
+            event_hooks={"request": [self._sign]},
+        )
+        self._connect_timeout = min(self._timeout, _CONNECT_TIMEOUT)
+        timeout = httpx2.Timeout(self._timeout, connect=self._connect_timeout)
+        self._client = openai.AsyncOpenAI(base_url=address, api_key="unused", timeout=timeout, http_client=http)
 
     def get(self, path: str, **query: str) -> Any:
-        with self.explaining():
-            return self._client.get(self._url(path), cast_to=object, options={"params": query})
+        return self._document(lambda: self._client.get(self._url(path), cast_to=object, options={"params": query}))
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
-        with self.explaining():
-            return self._client.post(self._url(path), cast_to=object, body=body)
+        return self._document(lambda: self._client.post(self._url(path), cast_to=object, body=body))
 
     def stream(self, path: str, body: dict[str, Any]) -> Generator[Any, None, None]:
         """Closing the generator closes the connection, which tells the server to stop."""
-        options: Any = {"body": body | {"stream": True}, "stream": True, "stream_cls": openai.Stream[object]}
-        with self.explaining(), self._client.post(self._url(path), cast_to=object, **options) as events:
-            yield from events
+        options: Any = {"body": body | {"stream": True}, "stream": True, "stream_cls": openai.AsyncStream[object]}
+
+        async def request(deliver: Deliver) -> None:
+            is_empty = True
+            async with await self._client.post(self._url(path), cast_to=object, **options) as events:
+                async for event in events:
+                    is_empty = False
+                    await deliver(event)
+            # The type alone proves nothing: some frameworks put it on whatever they send.
+            if is_empty and events.response.headers.get("content-type", "").startswith("text/html"):
+                raise self._web_page_error("")
+
+        with self.explaining():
+            yield from received(request)
+
+    def _document(self, send: Callable[[], Awaitable[object]]) -> Any:
+        async def request(deliver: Deliver) -> None:
+            await deliver(await send())
+
+        with self.explaining():
+            [document] = received(request)
+        if _is_web_page(document):
+            raise self._web_page_error(document)
+        return document
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -55,7 +101,10 @@ class Endpoint:
             yield
         except InspectorError:
             raise
-        except (openai.APITimeoutError, httpx2.TimeoutException):
+        except (_SilenceError, openai.APITimeoutError, httpx2.TimeoutException) as error:
+            if isinstance(error.__cause__, httpx2.ConnectTimeout):
+                cause: object = f"no connection within {self._connect_timeout:g} seconds."
+                raise InspectorError(f"{server} cannot be reached: {cause}") from None
             raise InspectorError(
                 f"{server} timed out. If it is only slow, set {TIMEOUT_VARIABLE} above {self._timeout:g} seconds."
             ) from None
@@ -73,6 +122,8 @@ class Endpoint:
     def _refusal(self, server: str, error: openai.APIStatusError) -> InspectorError:
         status, body = error.status_code, error.body
         words = self._without_key(body.get("message", body) if isinstance(body, dict) else body or "no reason given")
+        if _is_web_page(body):
+            words = f"it sent {self._web_page(str(body))}."
         if status in (401, 403):
             whose = "refused the key" if self._credentials else "wants a key"
             return InspectorError(f"{server} {whose} ({status}). Set {KEYS_VARIABLE} to {self.address}=KEY.")
@@ -80,13 +131,23 @@ class Endpoint:
             return InspectorError(f"{server} is over its rate limit or quota (429), after retries: {words}")
         if 300 <= status < 400:
             return InspectorError(f"{server} redirects ({status}). Give the address that it redirects to.")
+        if status >= 500 and status not in _REFUSING_FAILURES:
+            return InspectorError(f"{server} is unavailable ({status}), after retries: {words}")
         return RefusedError(f"{server} {'failed' if status >= 500 else 'refused the request'} ({status}): {words}")
+
+    def _web_page_error(self, page: str) -> WebPageError:
+        what = self._web_page(page)
+        return WebPageError(f"The server at {self.address} sent {what}, not an answer of its API. Check the address.")
+
+    def _web_page(self, page: str) -> str:
+        title = _TITLE.search(page)
+        return f"an HTML page titled {quote(self._without_key(title[1]))}" if title else "an HTML page"
 
     def _url(self, path: str) -> str:
         """A path with a leading slash lies beside `/v1`, where servers keep their own routes."""
         return self.address.removesuffix("/v1") + path if path.startswith("/") else f"{self.address}/{path}"
 
-    def _sign(self, request: httpx2.Request) -> None:
+    async def _sign(self, request: httpx2.Request) -> None:
         """Send only this server's credentials. The client would add OpenAI's from the environment, for any host."""
         for name in set(request.headers) - _PLAIN_HEADERS:
             del request.headers[name]
@@ -95,6 +156,10 @@ class Endpoint:
     def _without_key(self, words: object) -> str:
         key = self._credentials.get("Authorization", "").removeprefix("Bearer ")
         return gist(str(words).replace(key, "[key]") if key else str(words))
+
+
+def _is_web_page(body: object) -> bool:
+    return isinstance(body, str) and body.lstrip().startswith("<") and bool(_WEB_PAGE.search(body))
 
 
 def _timeout() -> float:

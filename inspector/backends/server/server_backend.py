@@ -13,6 +13,8 @@ from inspector.backends.server.endpoint import Endpoint
 from inspector.backends.server.server_vocabulary import ServerVocabulary
 from inspector.backends.server.stream_events import read_event
 from inspector.backends.server.stream_recorder import StreamRecorder
+from inspector.backends.server.waiting import POLL_SECONDS, cancellable, holding
+from inspector.common.progress import Cancelled
 from inspector.trace.capabilities import Capabilities
 from inspector.trace.model_info import ModelInfo
 from inspector.trace.recording import Recording
@@ -21,7 +23,6 @@ from inspector.trace.trace import Prompt, Trace
 from inspector.trace.verdict import ServerVerdict
 
 MOST_REQUESTS = 4
-_POLL_SECONDS = 0.05
 
 
 class ServerBackend(Backend):
@@ -62,48 +63,50 @@ class ServerBackend(Backend):
         waiting, cancelled = deque(row for row in rows if not row.done), threading.Event()
         failures: list[Exception] = []
 
-        def work() -> None:
-            with suppress(IndexError):  # nothing is left waiting
-                while not cancelled.is_set() and not failures:
-                    self._run_row(waiting.popleft(), cancelled, failures)
+        def check() -> None:
+            if cancelled.is_set() or failures:
+                raise Cancelled
 
-        # Daemons, so that Ctrl+C need not wait for a silent server.
+        def work() -> None:
+            with suppress(IndexError, Cancelled), cancellable(check):  # IndexError: nothing is left waiting
+                while True:
+                    self._run_row(waiting.popleft(), failures)
+
         workers = [threading.Thread(target=work, daemon=True) for _ in range(min(MOST_REQUESTS, len(waiting)))]
         try:
             for worker in workers:
                 worker.start()
             for worker in workers:
                 while worker.is_alive():
-                    worker.join(_POLL_SECONDS)
+                    worker.join(POLL_SECONDS)
                     yield
         finally:
             cancelled.set()
+            for worker in filter(threading.Thread.is_alive, workers):
+                worker.join()  # after this, no row changes and the slots are free
         if failures:
             raise failures[0]
 
     def own_verdict(self, trace: Trace) -> ServerVerdict:
         path, body = self._dialect.request(trace)
-        with _slots(self._endpoint.address), self._endpoint.explaining():
+        with holding(_slots(self._endpoint.address)), self._endpoint.explaining():
             event = read_event(self._endpoint.post(path, body | self._dialect.brakes(trace)))
         agrees = (event.text, event.finish_reason) == (trace.ending.text, trace.ending.finish_reason)
         return ServerVerdict(event.text, event.generated, event.finish_reason, event.matched, agrees)
 
-    def _run_row(self, row: Recording, cancelled: threading.Event, failures: list[Exception]) -> None:
+    def _run_row(self, row: Recording, failures: list[Exception]) -> None:
         try:
-            with _slots(self._endpoint.address), self._endpoint.explaining():
-                if not cancelled.is_set():
-                    self._stream(row, cancelled)
+            with holding(_slots(self._endpoint.address)), self._endpoint.explaining():
+                self._stream(row)
         except Exception as error:  # raised again on the caller's thread
             failures.append(error)
 
-    def _stream(self, row: Recording, cancelled: threading.Event) -> None:
+    def _stream(self, row: Recording) -> None:
         path, body = self._dialect.request(row.start)
         body |= self._dialect.scoring(row.start) | {"stream_options": {"include_usage": True}}
         recorder = StreamRecorder(row, self._vocabulary)
         with closing(self._endpoint.stream(path, body)) as events:
             for event in events:
-                if cancelled.is_set():
-                    return
                 recorder.take(read_event(event, self._dialect.latin1_fragments))
                 if row.done:
                     return

@@ -62,7 +62,7 @@ class ServerVocabulary:
         found = ModelInfo(name=dialect.model, vocab_size=None, stop_sources={"well_known": tuple(ids.values())})
         ending = default_stop_ids(ENGINES["llama.cpp"], found, self._tokens.values())
         ends = {spelling: token_id for spelling, token_id in ids.items() if token_id in ending}
-        turn_ends = turn_end_spellings(dialect.render, ends) if self.has_template else []
+        turn_ends = turn_end_spellings(dialect.render, ends, RefusedError) if self.has_template else []
         self.stop_sources = {"well_known": ending, "template": tuple(ends[spelling] for spelling in turn_ends)}
         if dialect.eos in ids:
             self.stop_sources["tokenizer"] = (ids[dialect.eos],)
