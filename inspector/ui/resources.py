@@ -12,6 +12,7 @@ import streamlit as st
 from inspector.api.model import Model, load_choice
 from inspector.api.saved_runs import SavedRuns
 from inspector.backends.registry import runs_in_process
+from inspector.backends.server.waiting import cancellable
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress, silent
 from inspector.hosting import sharing
@@ -75,7 +76,9 @@ def shared_model(choice: ModelChoice, progress: Progress) -> Iterator[Model]:
     sharing.permitted(choice)
     caps = terms.caps if (terms := sharing.terms()) else None
     if not runs_in_process(choice):
-        yield Model(load_choice(choice, progress).backend, caps, choice)
+        model = Model(load_choice(choice, progress).backend, caps, choice)
+        with cancellable(lambda: progress(f"Waiting for {choice.server}", None)):
+            yield model
         return
     import_libraries()
     with QUEUE.turn(progress), _pool().use(choice, progress) as backend:
