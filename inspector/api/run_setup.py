@@ -122,7 +122,8 @@ class RunSetup:
         for name in (*identity, "tokenizer", "dtype"):
             if (recorded := getattr(trace.model, name)) != (loaded := getattr(self.info, name)):
                 raise InspectorError(f"This trace was made with another model: its {name} is {recorded}, not {loaded}.")
-        if trace.model.fingerprint not in (None, self.info.fingerprint):
+        sampled_part = (self.info.fingerprint or "").partition("/")[0]  # all that an older trace holds
+        if trace.model.fingerprint not in (None, self.info.fingerprint, sampled_part):
             raise InspectorError(
                 f"The weights in {self.info.name} have changed since this trace was made. Run it again."
             )

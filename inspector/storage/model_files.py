@@ -4,7 +4,8 @@ import fnmatch
 import hashlib
 import io
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,12 +23,11 @@ Name = str | PathLike[str]
 
 # Never *.py: a repository's code is not even downloaded.
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.spm", "*.jinja", "*.tiktoken", "bpe.codes")
-_WEIGHT_FORMATS = (
-    ("adapter_model.safetensors",),
-    ("adapter_model.bin",),
-    ("model*.safetensors",),
-    ("pytorch_model*.bin",),
-)
+# Each in transformers' order of preference.
+_ADAPTER_FORMATS = ("adapter_model.safetensors", "adapter_model.bin")
+_MODEL_FORMATS = ("model*.safetensors", "pytorch_model*.bin")
+_WHOLE_FILES = ("model.safetensors", "pytorch_model.bin")
+_TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json", "tekken.json")
 _SAMPLES, _SAMPLE_BYTES = 512, 1_024
 _HUB_TIMEOUT = 10
 _LARGEST_JSON = 256 * 2**20
@@ -38,15 +38,19 @@ class ModelFiles:
     name: str
     folder: Path
     commit: str | None = None
-    remote: tuple[str, ...] = ()
-    """Every file in the hub repository. Empty when the folder is all there is."""
+    remote: dict[str, int] = field(default_factory=dict, compare=False)
+    """The size of every file in the hub repository. Empty when the folder is all there is."""
 
     def has(self, file_name: str) -> bool:
         return (self.folder / file_name).is_file()
 
     @property
     def has_tokenizer(self) -> bool:
-        return self.has("tokenizer.json") or self.has("tokenizer_config.json")
+        return any(map(self.has, _TOKENIZER_FILES))
+
+    @property
+    def is_adapter(self) -> bool:
+        return self.has("adapter_config.json")
 
     def read_json(self, file_name: str) -> dict[str, Any] | None:
         if not self.has(file_name):
@@ -56,10 +60,29 @@ class ModelFiles:
             raise InspectorError(f"{file_name} of {self.name} must hold a JSON object.")
         return content
 
-    def fingerprint(self) -> str:
-        """The commit, or a hash of samples of the weight files: hashing them whole takes as long as loading."""
-        if self.commit:
-            return self.commit
+    def weight_files(self) -> list[Path]:
+        """The files that hold the full model, chosen as transformers chooses them. Empty if there are none."""
+        named = (self.read_json("config.json") or {}).get("transformers_weights")
+        usual = [name for whole in _WHOLE_FILES for name in (whole, f"{whole}.index.json")]
+        name = next(filter(self.has, [named] if isinstance(named, str) else usual), None)
+        if name is None or not name.endswith(".index.json"):
+            return [self.folder / name] if name else []
+        shards = (self.read_json(name) or {}).get("weight_map")
+        if not isinstance(shards, dict):
+            raise InspectorError(f"{name} of {self.name} has no weight_map.")
+        return [self.folder / shard for shard in sorted(set(map(str, shards.values())))]
+
+    def adapter_files(self) -> list[Path]:
+        return [self.folder / name for name in _ADAPTER_FORMATS if self.has(name)][:1]
+
+    def weight_bytes(self) -> int:
+        """The size of the full model's files. The hub gives it before they are downloaded."""
+        if self.remote:
+            return sum(self.remote[file] for file in _first_format(self.remote, _MODEL_FORMATS))
+        return sum(path.stat().st_size for path in self.weight_files() if path.is_file())
+
+    def sampled_hash(self) -> str:
+        """A hash of stretches of each weight file. Stored traces hold it, so it must not change."""
         digest = hashlib.blake2b(digest_size=8)
         for path in _weight_files(self.folder):
             size = path.stat().st_size
@@ -72,10 +95,10 @@ class ModelFiles:
     def fetch_weights(self, progress: Progress) -> None:
         if self.commit and not network_allowed() and not _weight_files(self.folder):
             raise _not_on_disk(self.name)
-        for patterns in _WEIGHT_FORMATS:
-            if files := _matching(self.remote, patterns):
-                _download(self.name, self.commit, files, progress)
-                return
+        adapter = _first_format(self.remote, _ADAPTER_FORMATS)
+        model = _first_format(self.remote, _MODEL_FORMATS) if self.has("config.json") else []
+        if adapter or model:
+            _download(self.name, self.commit, adapter + model, progress)
 
 
 def locate(name: Name, revision: str | None = None, progress: Progress = silent) -> ModelFiles:
@@ -91,12 +114,12 @@ def locate(name: Name, revision: str | None = None, progress: Progress = silent)
         return ModelFiles(name, folder, folder.name)
     progress(f"Looking up {name}", None)
     try:
-        info = hub.model_info(name, revision=revision, timeout=_HUB_TIMEOUT)
+        info = hub.model_info(name, revision=revision, timeout=_HUB_TIMEOUT, files_metadata=True)
     except (OSError, utils.httpx.HTTPError) as error:
         if folder := _cached(name, revision):
             return ModelFiles(name, folder, folder.name)
         raise _explained(name, revision, error) from None
-    remote = tuple(file.rfilename for file in info.siblings or ())
+    remote = {file.rfilename: file.size or 0 for file in info.siblings or ()}
     templates = fnmatch.filter(remote, "additional_chat_templates/*.jinja")
     folder = _download(name, revision, _matching(remote, _SMALL_FILES) + templates, progress)
     return ModelFiles(name, folder, folder.name, remote)
@@ -123,9 +146,11 @@ def models_on_disk() -> list[str]:
 
 
 def last_changed(name: str) -> int:
-    """When a folder's files were last written, so that a model saved again can be loaded again."""
+    """A number that changes whenever a folder's files do, so that a model saved again can be loaded again."""
     try:
-        return max(file.stat().st_mtime_ns for file in _path(name).iterdir())
+        # A copy may keep the modification time of its source, but not the change time.
+        states = {file.name: file.stat() for file in _path(name).iterdir() if file.is_file()}
+        return hash(frozenset((file, it.st_size, it.st_mtime_ns, it.st_ctime_ns) for file, it in states.items()))
     except (OSError, RuntimeError, ValueError):  # a hub name, or nothing at all: loading will say which
         return 0
 
@@ -151,13 +176,17 @@ def _as_folder(name: str) -> Path | None:
     return None
 
 
-def _matching(files: tuple[str, ...], patterns: tuple[str, ...]) -> list[str]:
+def _matching(files: Iterable[str], patterns: tuple[str, ...]) -> list[str]:
     return [file for pattern in patterns for file in fnmatch.filter(files, pattern) if "/" not in file]
 
 
+def _first_format(files: Iterable[str], formats: tuple[str, ...]) -> list[str]:
+    return next(filter(None, (_matching(files, (pattern,)) for pattern in formats)), [])
+
+
 def _weight_files(folder: Path) -> list[Path]:
-    files = tuple(sorted(file.name for file in folder.iterdir() if file.is_file()))
-    return [folder / name for patterns in _WEIGHT_FORMATS for name in _matching(files, patterns)]
+    files = sorted(file.name for file in folder.iterdir() if file.is_file())
+    return [folder / name for name in _matching(files, _ADAPTER_FORMATS + _MODEL_FORMATS)]
 
 
 def _not_on_disk(name: str) -> InspectorError:
@@ -165,7 +194,7 @@ def _not_on_disk(name: str) -> InspectorError:
 
 
 def _cached(name: str, revision: str | None) -> Path | None:
-    for file in ("config.json", "adapter_config.json", "tokenizer_config.json", "tokenizer.json"):
+    for file in ("config.json", "adapter_config.json", *_TOKENIZER_FILES):
         if isinstance(path := hub.try_to_load_from_cache(name, file, revision=revision), str):
             return Path(path).parent
     return None

@@ -6,7 +6,7 @@ from inspector.common.errors import InspectorError, gist
 from inspector.storage.model_files import ModelFiles
 from inspector.tokenizing.stop_config import StopConfig
 from inspector.tokenizing.stop_sources import Settings
-from inspector.tokenizing.vocabulary import Vocabulary
+from inspector.tokenizing.vocabulary import Vocabulary, processor_template
 
 _ROLES = ("bos", "eos", "pad", "unk")
 
@@ -28,6 +28,10 @@ def read_stop_config(files: ModelFiles, base: ModelFiles) -> StopConfig:
     if not (config.knows_default_stops or config.unreadable or source.has_tokenizer):
         raise InspectorError(f"{files.name} has no config.json, generation_config.json or tokenizer to check.")
     _read_tokenizer_config(config, tokenizer_config, source)
+    try:
+        config.template = config.template or processor_template(source)
+    except InspectorError as error:
+        config.unreadable["chat_template.json"] = str(error)
     try:
         _read_tokenizer(config, Vocabulary.load(source))
     except InspectorError as error:

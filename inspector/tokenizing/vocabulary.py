@@ -9,6 +9,7 @@ from typing import Any
 
 from transformers import AutoTokenizer
 from transformers.convert_slow_tokenizer import bytes_to_unicode
+from transformers.integrations.mistral import convert_tekken_tokenizer
 
 from inspector.common.errors import InspectorError, check_whole, gist, not_a_token
 from inspector.storage.model_files import ModelFiles
@@ -38,14 +39,14 @@ class Vocabulary:
     @classmethod
     def load(cls, files: ModelFiles) -> "Vocabulary":
         try:
-            tokenizer = AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
+            tokenizer = _load_tokenizer(files)
         except Exception as error:  # transformers and tokenizers raise many kinds, plain Exception included
             raise InspectorError(f"The tokenizer of {files.name} cannot be loaded: {gist(error)}") from error
         # Without its vocabulary file, a tokenizer loads all the same and holds next to nothing.
-        if not any(files.has(file) for file in ("tokenizer.json", *tokenizer.vocab_files_names.values())) and (
-            tokenizer.vocab_files_names
-        ):
+        vocabulary_files = ("tokenizer.json", "tekken.json", *tokenizer.vocab_files_names.values())
+        if tokenizer.vocab_files_names and not any(map(files.has, vocabulary_files)):
             raise InspectorError(f"{files.name} has no tokenizer: tokenizer.json is missing.")
+        tokenizer.chat_template = tokenizer.chat_template or processor_template(files)
         return cls(tokenizer, files.name)
 
     def encode(self, text: str, add_special_tokens: bool = False) -> list[int]:
@@ -145,3 +146,20 @@ class Vocabulary:
         else:
             data = text.encode()
         return Token(token_id=token_id, bytes=data, special=special)
+
+
+def processor_template(files: ModelFiles) -> str | None:
+    """The template in chat_template.json, where multimodal models keep it. Only their processors read that file."""
+    settings = files.read_json("chat_template.json")
+    if settings is None:
+        return None
+    if not isinstance(template := settings.get("chat_template"), str):
+        raise InspectorError(f"chat_template.json of {files.name} must hold the template as text, in chat_template.")
+    return template
+
+
+def _load_tokenizer(files: ModelFiles) -> Any:
+    # Without tokenizer_config.json, AutoTokenizer would not know which of tekken's tokens are BOS and EOS.
+    if files.has("tekken.json") and not (files.has("tokenizer.json") or files.has("tokenizer_config.json")):
+        return convert_tekken_tokenizer(str(files.folder / "tekken.json"))
+    return AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)

@@ -1,3 +1,5 @@
+import base64
+import json
 import random
 from functools import cache
 
@@ -6,6 +8,7 @@ from transformers import ByT5Tokenizer
 
 from inspector import InspectorError
 from inspector.storage.model_files import locate
+from inspector.tokenizing.stop_config_files import read_stop_config
 from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.tokens import token_texts
 from tests.helpers import FLAN, GPT2, INSTRUCT, SHARED, sentencepiece_tokenizer
@@ -82,3 +85,47 @@ def test_a_shared_opening_changes_no_token(name):
         opening = "".join(rng.choices(pieces, k=4))
         texts = [opening + "".join(rng.choices(pieces, k=3)) for _ in range(3)]
         assert vocabulary.encode_many(texts, False) == [vocabulary.encode(text) for text in texts]
+
+
+TEMPLATE = "{% for m in messages %}<s>{{ m.content }}</s>{% endfor %}"
+
+
+def stop_config_of(folder):
+    return read_stop_config(locate(folder), locate(folder))
+
+
+@pytest.mark.parametrize("own_template", [None, "{{ messages[0].content }}"])
+def test_a_processors_template_serves_where_the_tokenizer_has_none(tmp_path, own_template):
+    tokenizer = sentencepiece_tokenizer()
+    tokenizer.chat_template = own_template
+    tokenizer.save_pretrained(tmp_path)
+    (tmp_path / "chat_template.json").write_text(json.dumps({"chat_template": TEMPLATE}))
+    assert Vocabulary.load(locate(tmp_path)).tokenizer.chat_template == (own_template or TEMPLATE)
+    assert stop_config_of(tmp_path).template == (own_template or TEMPLATE)
+
+
+@pytest.mark.parametrize("content", ["{", "{}", '{"chat_template": 3}'])
+def test_a_damaged_processor_template_is_reported(tmp_path, content):
+    sentencepiece_tokenizer().save_pretrained(tmp_path)
+    (tmp_path / "chat_template.json").write_text(content)
+    with pytest.raises(InspectorError, match=r"chat_template\.json"):
+        Vocabulary.load(locate(tmp_path))
+    assert list(stop_config_of(tmp_path).unreadable) == ["chat_template.json"]
+
+
+@pytest.mark.parametrize("others", [{}, {"config.json": {"model_type": "mistral"}}], ids=["alone", "with a model"])
+def test_tekken_json_is_a_tokenizer(tmp_path, others):
+    pieces = [*(bytes([n]) for n in range(256)), b"ab"]
+    tekken = {
+        "config": {"pattern": r"\S+|\s+", "default_vocab_size": 261, "default_num_special_tokens": 4, "version": "v7"},
+        "vocab": [{"rank": n, "token_bytes": base64.b64encode(it).decode()} for n, it in enumerate(pieces)],
+        "special_tokens": [
+            {"rank": n, "token_str": it, "is_control": True} for n, it in enumerate(["<unk>", "<s>", "</s>", "<pad>"])
+        ],
+    }
+    for name, content in (others | {"tekken.json": tekken}).items():
+        (tmp_path / name).write_text(json.dumps(content))
+    vocabulary = Vocabulary.load(locate(tmp_path))
+    assert (vocabulary.encode("ab</s>"), vocabulary.size, vocabulary.tokenizer.eos_token_id) == ([260, 2], 261, 2)
+    config = stop_config_of(tmp_path)
+    assert (config.tokenizer_problem, config.special_tokens_map["eos"]) == (None, "</s>")

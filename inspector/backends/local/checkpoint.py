@@ -6,8 +6,8 @@ from typing import Any
 
 import transformers
 from transformers import AutoConfig, GenerationConfig
-from transformers.models.auto import modeling_auto
 
+from inspector.backends.local.architecture import Architecture, architectures
 from inspector.common.errors import InspectorError, gist
 from inspector.common.progress import Progress
 from inspector.storage.model_files import ModelFiles, Name, base_of, locate
@@ -33,18 +33,18 @@ class Checkpoint:
     """Where the full weights are: `files` itself, unless that is a PEFT adapter."""
     config: Any
     generation: Any
-    model_class: Any
+    architectures: list[Architecture]
     vocabulary: Vocabulary
     swapped_tokenizer: str | None = None
 
-    def describe(self, vocab_size: int, dtype: str, device: str) -> ModelInfo:
+    def describe(self, vocab_size: int, dtype: str, device: str, fingerprint: str | None) -> ModelInfo:
         tokenizer, text_config = self.vocabulary.tokenizer, self.config.get_text_config(decoder=True)
         sizes = (getattr(text_config, name, None) for name in _CONTEXT_FIELDS)
         settings = self.generation.to_diff_dict()
         return ModelInfo(
             name=self.files.name,
             revision=self.files.commit,
-            fingerprint=None if self.files.commit else self._fingerprint(),
+            fingerprint=fingerprint,
             tokenizer=self.swapped_tokenizer,
             dtype=dtype,
             device=device,
@@ -57,9 +57,6 @@ class Checkpoint:
             generation_settings={k: v for k, v in settings.items() if k not in _NOT_SETTINGS and k[0] != "_"},
             versions={name: version(name) for name in ("torch", "transformers", "tokenizers")},
         )
-
-    def _fingerprint(self) -> str:
-        return "+".join(files.fingerprint() for files in dict.fromkeys([self.base, self.files]))
 
     def _stop_sources(self, vocab_size: int) -> dict[Source, tuple[int, ...]]:
         vocabulary, config = self.vocabulary, self.base.read_json("config.json")
@@ -74,7 +71,7 @@ def read_checkpoint(name: Name, revision: str | None, tokenizer: Name | None, pr
     files = locate(name, revision, progress)
     base = base_of(files, progress)
     config = _read_config(base)
-    model_class = _generating_class(base, config)
+    classes = architectures(base.name, config)
     settings = _generation_settings(files, base)
     try:
         if settings is None:
@@ -88,7 +85,7 @@ def read_checkpoint(name: Name, revision: str | None, tokenizer: Name | None, pr
     if tokenizer is not None and own.has_tokenizer:
         check_same_ids(Vocabulary.load(own), vocabulary)
     return Checkpoint(
-        files, base, config, generation, model_class, vocabulary, None if tokenizer is None else str(tokenizer)
+        files, base, config, generation, classes, vocabulary, None if tokenizer is None else str(tokenizer)
     )
 
 
@@ -109,17 +106,3 @@ def _read_config(files: ModelFiles) -> Any:
         )
     except Exception as error:  # each architecture validates its own fields, in its own way
         raise InspectorError(f"config.json of {files.name} cannot be used: {gist(error)}") from error
-
-
-def _generating_class(files: ModelFiles, config: Any) -> Any:
-    # BERT has a causal variant that would load, with weights never trained for it.
-    saved_as = [kind for name in config.architectures or () if (kind := getattr(transformers, name, None))]
-    if not saved_as or any(kind.can_generate() for kind in saved_as):
-        mappings = [modeling_auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING]
-        if not config.is_encoder_decoder:
-            mappings = [modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING, modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING]
-        for mapping in mappings:
-            if type(config) in mapping:
-                return next((kind for kind in saved_as if kind.can_generate()), mapping[type(config)])
-    kind = saved_as[0].__name__ if saved_as else config.model_type
-    raise InspectorError(f"{files.name} is a {kind}, which cannot generate text from a text prompt.")

@@ -94,10 +94,14 @@ class Decoder:
 def bytes_per_token(model: Any) -> int:
     """The bytes of KV cache that one token takes, if no layer has a sliding window."""
     config = model.config.get_text_config(decoder=True)
-    heads = getattr(config, "num_attention_heads", None) or 1
-    head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
-    cached_heads = getattr(config, "num_key_value_heads", None) or heads
-    return int(2 * config.num_hidden_layers * cached_heads * head_size * model.dtype.itemsize)
+    layers = config.per_layer_config if config.is_heterogeneous else [config] * getattr(config, "num_hidden_layers", 1)
+    return int(2 * sum(map(_key_width, layers)) * model.dtype.itemsize)
+
+
+def _key_width(layer: Any) -> int:
+    heads = getattr(layer, "num_attention_heads", None) or 1
+    head_size = getattr(layer, "head_dim", None) or getattr(layer, "hidden_size", 0) // heads
+    return int((getattr(layer, "num_key_value_heads", None) or heads) * head_size)
 
 
 def _padded(rows: list[list[int]], device: torch.device, left: bool) -> tuple[Tensor, Tensor | None]:

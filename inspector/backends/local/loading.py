@@ -28,8 +28,8 @@ def plan_loading(choice: ModelChoice, progress: Progress) -> LoadingPlan:
 
 def load_local(plan: LoadingPlan, progress: Progress, train: Callable[[Any], None] | None = None) -> LocalBackend:
     """`train` may change the network's weights. It runs before the speedups, which leave them untrainable."""
-    network = load_weights(plan.checkpoint, plan.placement, progress)
+    network, fingerprint = load_weights(plan.checkpoint, plan.placement, progress)
     if train:
         train(network.requires_grad_(True))
         network.requires_grad_(False)
-    return LocalBackend(plan.checkpoint, plan.placement, network, plan.speedups)
+    return LocalBackend(plan.checkpoint, plan.placement, network, plan.speedups, fingerprint)

@@ -33,20 +33,22 @@ _SCORED_PER_PASS = 512  # bounds the memory that the logits take
 class LocalBackend(Backend):
     """Safe to share between threads: runs interleave step by step, and no state of one reaches another."""
 
-    def __init__(self, checkpoint: Checkpoint, placement: Placement, network: Any, speedups: bool) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, placement: Placement, network: Any, speedups: bool, fingerprint: str | None
+    ) -> None:
         self.placement = placement
         self.vocabulary = checkpoint.vocabulary
         self.network = network
         self._lock = threading.RLock()  # reentrant, because a dropped generator may be closed at any point
         with _explaining_failures(checkpoint.files.name), torch.inference_mode():
             self.speedups = Speedups(network) if speedups else NoSpeedups(network)
-        self.info = self._describe(checkpoint)
+        self.info = self._describe(checkpoint, fingerprint)
         release_freed_memory()
 
     def with_tokenizer_of(self, checkpoint: Checkpoint) -> "LocalBackend":
         """The same copy of the weights behind another tokenizer."""
         other = copy.copy(self)
-        other.vocabulary, other.info = checkpoint.vocabulary, self._describe(checkpoint)
+        other.vocabulary, other.info = checkpoint.vocabulary, self._describe(checkpoint, self.info.fingerprint)
         return other
 
     def encode(self, prompt: Prompt) -> Prompt:
@@ -72,9 +74,9 @@ class LocalBackend(Backend):
                 logits = decoder.feed([ids[max(start - 1, 0) : start + len(given) - 1]], len(given))[0]
                 record_steps(logits, SamplerOutput.given(given, recording), [recording] * len(given), self.vocabulary)
 
-    def _describe(self, checkpoint: Checkpoint) -> ModelInfo:
+    def _describe(self, checkpoint: Checkpoint, fingerprint: str | None) -> ModelInfo:
         vocab_size = self.network.config.get_text_config(decoder=True).vocab_size
-        info = checkpoint.describe(vocab_size, self.placement.dtype, str(self.placement.device))
+        info = checkpoint.describe(vocab_size, self.placement.dtype, str(self.placement.device), fingerprint)
         return replace(info, speedups=self.speedups.names)
 
     def _generate_batch(self, batch: list[Recording]) -> Iterator[None]:
@@ -141,5 +143,7 @@ def _explaining_failures(name: str) -> Iterator[None]:
         yield
     except (torch.OutOfMemoryError, MemoryError) as error:
         raise InspectorError(f"{name} ran out of memory. Shorten the prompt or the run.") from error
-    except (RuntimeError, IndexError) as error:
+    except InspectorError:
+        raise
+    except Exception as error:  # each architecture fails in its own way, as when it is given no image
         raise InspectorError(f"{name} failed while generating: {gist(error)}") from error

@@ -33,9 +33,16 @@ class _Weights(NamedTuple):
     name: str
     commit: str | None
     changed: int
+    base: str
+    base_changed: int
     dtype: str
     device: torch.device
     speedups: bool
+
+    @property
+    def is_current(self) -> bool:
+        """An adapter's base model may be saved over, which its request does not show."""
+        return last_changed(self.base) == self.base_changed
 
 
 @dataclass
@@ -55,7 +62,8 @@ class Pool:
     def choice_of(self, model: ModelInfo) -> ModelChoice | None:
         """How to ask for the model that made a trace, if it is still loaded. Other speedups serve as a second best."""
         with self._state:
-            loaded = [(request, it.info) for copy in self._copies.values() for request, it in copy.backends.items()]
+            current = [copy for weights, copy in self._copies.items() if weights.is_current]
+            loaded = [(request, it.info) for copy in current for request, it in copy.backends.items()]
         loaded.sort(key=lambda pair: pair[1].speedups != model.speedups)
         same = (request for request, info in loaded if replace(info, speedups=model.speedups) == model)
         return next((request.choice for request in same if request == _request(request.choice)), None)
@@ -74,7 +82,8 @@ class Pool:
 
     def _find(self, request: _Request) -> LocalBackend | None:
         with self._state:
-            weights = next((weights for weights, copy in self._copies.items() if request in copy.backends), None)
+            serving = (weights for weights, copy in self._copies.items() if request in copy.backends)
+            weights = next((weights for weights in serving if weights.is_current), None)
             if weights is None:
                 return None
             self._copies[weights] = self._copies.pop(weights)  # now the most recently used
@@ -131,6 +140,6 @@ def _request(choice: ModelChoice) -> _Request:
 
 
 def _weights(plan: LoadingPlan, changed: int) -> _Weights:
-    files, placement = plan.checkpoint.files, plan.placement
+    files, base, placement = plan.checkpoint.files, plan.checkpoint.base.name, plan.placement
     device = torch.empty(0, device=placement.device).device  # resolves "cuda" to "cuda:0"
-    return _Weights(files.name, files.commit, changed, placement.dtype, device, plan.speedups)
+    return _Weights(files.name, files.commit, changed, base, last_changed(base), placement.dtype, device, plan.speedups)

@@ -1,18 +1,29 @@
 """Loading a checkpoint's weights, with its adapter merged in."""
 
-from typing import Any
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
+import torch
+from safetensors import safe_open
 from transformers.utils import logging
 
+from inspector.backends.local.architecture import Architecture
 from inspector.backends.local.checkpoint import Checkpoint
+from inspector.backends.local.fingerprint import fingerprint
 from inspector.backends.local.memory import free_memory
 from inspector.backends.local.placement import DTYPES, Placement
 from inspector.common.errors import InspectorError, gist
 from inspector.common.progress import Progress
 from inspector.common.wording import count
+from inspector.storage.model_files import ModelFiles
 
 
-def load_weights(checkpoint: Checkpoint, placement: Placement, progress: Progress) -> Any:
+class Weights(NamedTuple):
+    network: Any
+    fingerprint: str | None
+
+
+def load_weights(checkpoint: Checkpoint, placement: Placement, progress: Progress) -> Weights:
     name = checkpoint.files.name
     if placement.size > (free := free_memory(placement.device)):
         raise InspectorError(
@@ -22,12 +33,49 @@ def load_weights(checkpoint: Checkpoint, placement: Placement, progress: Progres
     checkpoint.base.fetch_weights(progress)
     if checkpoint.files is not checkpoint.base:
         checkpoint.files.fetch_weights(progress)
-    progress(f"Loading {name}", None)
+    try:
+        before = _file_states(checkpoint)
+        progress(f"Loading {name}", None)
+        weights = Weights(_load_network(checkpoint, placement), fingerprint(checkpoint.files, checkpoint.base))
+        if _file_states(checkpoint) != before:
+            raise InspectorError(f"The weights of {name} changed while it was loading. Try again once they are saved.")
+    except OSError as error:
+        raise _unloadable(name, error) from error
+    return weights
+
+
+def _file_states(checkpoint: Checkpoint) -> list[tuple[int, int]]:
+    states = [path.stat() for path in checkpoint.base.weight_files() + checkpoint.files.adapter_files()]
+    return [(state.st_size, state.st_mtime_ns) for state in states]
+
+
+def _load_network(checkpoint: Checkpoint, placement: Placement) -> Any:
     logging.disable_progress_bar()  # `progress` reports instead
     try:
-        model, report = checkpoint.model_class.from_pretrained(
-            checkpoint.base.folder,
-            config=checkpoint.config,
+        if checkpoint.files.is_adapter:
+            from inspector.backends.local.adapter import Adapter  # peft is slow to import
+
+            adapter = Adapter(checkpoint)
+            network = adapter.merge_into(_load_base(checkpoint, adapter.trained_through(), placement))
+        else:
+            network = _load_base(checkpoint, checkpoint.architectures[0], placement)
+    except InspectorError:
+        raise
+    except Exception as error:  # torch, safetensors and each architecture have their own kinds
+        raise _unloadable(checkpoint.files.name, error) from error
+    return network.eval().requires_grad_(False)
+
+
+def _load_base(checkpoint: Checkpoint, architecture: Architecture, placement: Placement) -> Any:
+    """No file is memory-mapped: the model would change with it, and the process would die if it were truncated."""
+    with ExitStack() as open_files:
+        # A quantiser may need the files' metadata. `disable_mmap` holds a whole file in memory beside its tensors.
+        folder = checkpoint.base.folder if placement.is_quantised else None
+        network, report = architecture.model_class.from_pretrained(
+            folder,
+            state_dict=None if folder else _read_tensors(checkpoint.base, open_files),
+            disable_mmap=True,
+            config=architecture.config,
             generation_config=checkpoint.generation,
             dtype=DTYPES[placement.dtype],
             device_map=placement.device,
@@ -36,34 +84,27 @@ def load_weights(checkpoint: Checkpoint, placement: Placement, progress: Progres
             weights_only=True,
             output_loading_info=True,
         )
-        if checkpoint.files is not checkpoint.base:
-            model = _merge_adapter(model, checkpoint)
-    except InspectorError:
-        raise
-    except Exception as error:  # torch, safetensors and each architecture have their own kinds
-        raise InspectorError(f"The weights of {name} cannot be loaded: {gist(error)}") from error
     if missing := sorted(report["missing_keys"]):
         raise InspectorError(
-            f"{name} lacks {count(len(missing), 'weight')} that it needs to generate text, such as {missing[0]}. "
-            "They would be random, and so would its output."
+            f"{checkpoint.files.name} lacks {count(len(missing), 'weight')} that it needs to generate text, such as "
+            f"{missing[0]}. They would be random, and so would its output."
         )
-    return model.eval().requires_grad_(False)
+    return network
 
 
-def _merge_adapter(model: Any, checkpoint: Checkpoint) -> Any:
-    import peft  # slow to import, and most models have no adapter
+def _read_tensors(files: ModelFiles, open_files: ExitStack) -> dict[str, Any]:
+    """Safetensors are read one by one as transformers asks for them, so none is in memory twice."""
+    if not (paths := files.weight_files()):
+        raise _unloadable(files.name, "it has no model.safetensors or pytorch_model.bin.")
+    tensors: dict[str, Any] = {}
+    for path in paths:
+        if path.suffix == ".safetensors":
+            file = open_files.enter_context(safe_open(path, "pt", backend="pread"))
+            tensors |= {key: file.get_slice(key) for key in file.keys()}  # noqa: SIM118 (not a dict)
+        else:
+            tensors |= torch.load(path, map_location="cpu", weights_only=True, mmap=False)
+    return tensors
 
-    folder = str(checkpoint.files.folder)
-    if peft.PeftConfig.from_pretrained(folder).is_prompt_learning:
-        raise InspectorError(
-            f"{checkpoint.files.name} learns a soft prompt. Only adapters that merge into the weights, "
-            "such as LoRA, can be traced."
-        )
-    # A fine-tune that adds a turn-end token saves embeddings of another size than its base model's.
-    saved = peft.load_peft_weights(folder, device="cpu")
-    embedding = next(name for name, module in model.named_modules() if module is model.get_input_embeddings())
-    whole = (f"{embedding}.weight", f"{embedding}.base_layer.weight")
-    rows = next((len(tensor) for key, tensor in saved.items() if key.endswith(whole)), None)
-    rows = rows or max(checkpoint.vocabulary.size, model.get_input_embeddings().num_embeddings)
-    model.resize_token_embeddings(rows, mean_resizing=False)
-    return peft.PeftModel.from_pretrained(model, folder).merge_and_unload()
+
+def _unloadable(name: str, cause: object) -> InspectorError:
+    return InspectorError(f"The weights of {name} cannot be loaded: {gist(cause)}")
