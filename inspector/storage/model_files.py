@@ -5,7 +5,7 @@ import hashlib
 import io
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -38,8 +38,8 @@ class ModelFiles:
     name: str
     folder: Path
     commit: str | None = None
-    remote: dict[str, int] = field(default_factory=dict, compare=False)
-    """The size of every file in the hub repository. Empty when the folder is all there is."""
+    remote: tuple[str, ...] = ()
+    """Every file in the hub repository. Empty when the folder is all there is."""
 
     def has(self, file_name: str) -> bool:
         return (self.folder / file_name).is_file()
@@ -77,9 +77,14 @@ class ModelFiles:
 
     def weight_bytes(self) -> int:
         """The size of the full model's files. The hub gives it before they are downloaded."""
-        if self.remote:
-            return sum(self.remote[file] for file in _first_format(self.remote, _MODEL_FORMATS))
-        return sum(path.stat().st_size for path in self.weight_files() if path.is_file())
+        if not self.remote:
+            return sum(path.stat().st_size for path in self.weight_files() if path.is_file())
+        files = _first_format(self.remote, _MODEL_FORMATS)
+        urls = [hub.hf_hub_url(self.name, file, revision=self.commit) for file in files]
+        try:
+            return sum(hub.get_hf_file_metadata(url, timeout=_HUB_TIMEOUT).size or 0 for url in urls)
+        except (OSError, utils.httpx.HTTPError) as error:
+            raise _explained(self.name, self.commit, error) from None
 
     def sampled_hash(self) -> str:
         """A hash of stretches of each weight file. Stored traces hold it, so it must not change."""
@@ -114,12 +119,12 @@ def locate(name: Name, revision: str | None = None, progress: Progress = silent)
         return ModelFiles(name, folder, folder.name)
     progress(f"Looking up {name}", None)
     try:
-        info = hub.model_info(name, revision=revision, timeout=_HUB_TIMEOUT, files_metadata=True)
+        info = hub.model_info(name, revision=revision, timeout=_HUB_TIMEOUT)
     except (OSError, utils.httpx.HTTPError) as error:
         if folder := _cached(name, revision):
             return ModelFiles(name, folder, folder.name)
         raise _explained(name, revision, error) from None
-    remote = {file.rfilename: file.size or 0 for file in info.siblings or ()}
+    remote = tuple(file.rfilename for file in info.siblings or ())
     templates = fnmatch.filter(remote, "additional_chat_templates/*.jinja")
     folder = _download(name, revision, _matching(remote, _SMALL_FILES) + templates, progress)
     return ModelFiles(name, folder, folder.name, remote)

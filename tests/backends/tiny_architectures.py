@@ -19,7 +19,7 @@ ARCHITECTURES = {
 }
 
 _VOCABULARY = 320
-_MOST_PARAMETERS = 40_000_000
+_MOST_PARAMETERS = 120_000_000
 _LARGEST = {
     _VOCABULARY: "vocab_size vocab_size_per_layer_input decoder_vocab_size src_vocab_size tgt_vocab_size "
     "encoder_hash_byte_group_vocab ngram_vocab_size_base",
@@ -41,6 +41,32 @@ _LARGEST = {
 }
 _LAYER_COUNTS = "num_hidden_layers n_layer n_layers num_layers encoder_layers decoder_layers num_decoder_layers depth"
 _TOKENS = {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 1}
+_MAMBA = {"mamba_n_heads": 8, "mamba_d_head": 16, "mamba_n_groups": 1}
+_ROPE = {"rope_type": "default", "rope_theta": 10_000.0}
+_GLM_ROPE = {"rope_parameters": _ROPE | {"mrope_section": [2, 3, 3], "partial_rotary_factor": 1.0}}
+# What the defaults leave unset, or what shrinking them breaks.
+_SETTINGS = {
+    "bamba": _MAMBA | {"attn_layer_indices": [1]},
+    "blenderbot": {"encoder_layers": 2, "decoder_layers": 2},
+    "chameleon": {"vocabulary_map": {"<image>": 300}},
+    "dbrx": {"attn_config": {"kv_n_heads": 2, "rope_theta": 10_000.0, "clip_qkv": 8.0}},
+    "dory": {"sliding_window": 64},
+    "dots1": {"n_shared_experts": 1},
+    "glm4v_text": _GLM_ROPE,
+    "glm_ocr_text": _GLM_ROPE,
+    "granitemoehybrid": _MAMBA | {"layer_types": ["mamba", "attention"] * 2},
+    "kimi_linear": {"layer_types": ["linear_attention", "full_attention"] * 2, "num_experts_per_token": 2},
+    "lfm2_moe": {"layer_types": ["conv", "full_attention"] * 2},
+    "mimo_v2_flash": {"head_dim": 24, "num_key_value_heads": 2},
+    "mamba2": {"num_heads": 8, "n_groups": 1},
+    "qwen2_5_omni_thinker": {"vision_start_token_id": 300},
+    "qwen3_omni_moe_thinker": {"vision_start_token_id": 300},
+    "xlstm": {"hidden_size": 128, "embedding_dim": 128, "num_heads": 1, "num_blocks": 2},
+    "xmod": {"default_language": "en_XX"},
+    "zamba": {"num_hidden_layers": 8, "attention_hidden_size": 128, "attention_head_dim": 32},
+    "zamba2": {"attention_hidden_size": 128, "attention_head_dim": 32, "n_mamba_heads": 8, "mamba_headdim": 16}
+    | {"layers_block_type": ["mamba", "hybrid"] * 2},
+}
 
 
 class CannotBuildError(Exception):
@@ -54,7 +80,9 @@ def save_tiny(name, folder):
     for recipe in _RECIPES:
         try:
             default = AutoConfig.for_model(model_type)
-            return _save(classes[type(default)], type(default)(**_shrunk(default, **recipe)), folder)
+            model_class, config = classes[type(default)], type(default)(**_shrunk(default, **recipe))
+            is_text_only = model_class.config_class is config.sub_configs.get("text_config")
+            return _save(model_class, config.get_text_config() if is_text_only else config, folder)
         except Exception as error:  # each architecture has its own constraints, and its own way to report them
             problems.append(f"{type(error).__name__}: {' '.join(str(error).split())[:120]}")
     raise CannotBuildError("; ".join(dict.fromkeys(problems)))
@@ -86,7 +114,11 @@ def _shrunk(config, layers, keeps_head_size, only_changes):
             changes[name] = _TOKENS[name]
         elif name in largest and type(value) is int:
             changes[name] = _VOCABULARY if name == "vocab_size" else min(value, largest[name])
-        elif name in largest and value is None and ("expert" in name or name.endswith(("group", "value_heads"))):
+        elif (
+            name in largest
+            and value is None
+            and ("expert" in name or name.endswith(("group", "value_heads", "head_dim")))
+        ):
             changes[name] = largest[name]
         elif layers and not only_changes and isinstance(value, list) and len(value) == _depth(config):
             changes[name] = value[: layers - 1] + value[-1:]
@@ -94,6 +126,7 @@ def _shrunk(config, layers, keeps_head_size, only_changes):
             changes[name] = 0.2  # large enough that the output depends on the input
         elif name == "is_decoder" and not config.is_encoder_decoder:
             changes[name] = True
+    changes |= _SETTINGS.get(config.model_type, {})
     return changes if only_changes else settings | changes
 
 
@@ -108,10 +141,13 @@ def _save(model_class, config, folder):
     torch.manual_seed(0)
     model = model_class(config).eval()
     model.generation_config = GenerationConfig(**_TOKENS)
-    generated_ids(model, [1, 5, 6], 2)
-    model.save_pretrained(folder)
     sentencepiece_tokenizer().save_pretrained(folder)
-    reference = model_class.from_pretrained(folder, dtype=torch.float32).eval()
-    with torch.no_grad():
-        generated_ids(reference, [1, 5, 6], 12)
+    for is_original in (True, False):  # published checkpoints have the original names, which a few fail to get back
+        model.save_pretrained(folder, save_original_format=is_original)
+        reference, report = model_class.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+        if not report["missing_keys"]:
+            break
+    else:
+        raise CannotBuildError("it does not load the weights that it saved")
+    generated_ids(reference, list(range(1, 17)), 12, eos_token_id=None)
     return reference

@@ -61,6 +61,12 @@ def test_without_the_hub_only_cached_models_are_found(instruct):
         assert locate_at(port, INSTRUCT) == "True\n"
 
 
+def test_the_hub_gives_the_size_of_the_weights(instruct):
+    files = locate(INSTRUCT)
+    assert files.remote
+    assert files.weight_bytes() == (files.folder / "model.safetensors").stat().st_size
+
+
 def test_cached_models_are_listed(instruct):
     assert INSTRUCT in models_on_disk()
 

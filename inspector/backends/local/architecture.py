@@ -7,6 +7,7 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto
 
+from inspector.backends.local.model_quirks import UNSUPPORTED
 from inspector.common.errors import InspectorError
 
 
@@ -34,6 +35,8 @@ def architectures(name: str, config: Any) -> list[Architecture]:
     if not listed or (saved_as and not generating):
         kind = saved_as[0].__name__ if saved_as else config.model_type
         raise InspectorError(f"{name} is a {kind}, which cannot generate text from a text prompt.")
+    if config.model_type in UNSUPPORTED:
+        raise InspectorError(f"{name} cannot be traced: {config.model_type} models do not use transformers' KV cache.")
     return [Architecture(kind, _config_for(kind, config)) for kind in dict.fromkeys(generating[:1] + listed)]
 
 

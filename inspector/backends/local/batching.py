@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from inspector.backends.local.decoder import bytes_per_token
 from inspector.backends.local.memory import free_memory
+from inspector.backends.local.model_quirks import UNBATCHED
 from inspector.trace.recording import Recording
 
 _MOST_ROWS = {"cpu": 64}
@@ -59,6 +60,8 @@ def unfinished_rows(rows: Sequence[Recording]) -> list[int]:
 
 
 def _fits(batch: list[Recording], model: Any) -> bool:
+    if model.config.model_type in UNBATCHED:
+        return False
     widest = batch[-1].start
     width = _prompt_length(batch[-1])
     distinct = 1 + sum(a.start.prompt is not b.start.prompt for a, b in pairwise(batch))

@@ -1,11 +1,13 @@
 """A model and its KV cache: tokens in, next-token logits out. It knows nothing of sampling or stopping."""
 
 import inspect
+from collections import deque
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.modeling_outputs import BaseModelOutput
+
+from inspector.backends.local.model_quirks import STEPWISE, STEPWISE_AFTER_PREFILL
 
 
 class Decoder:
@@ -18,11 +20,14 @@ class Decoder:
         self.cache: Any = None
         self._encoded: Tensor | None = None
         self.prompts = prompts
+        self.is_stepwise = model.config.model_type in STEPWISE
+        """Whether the prompt must take one pass, and each later token another."""
         is_seq2seq = model.config.is_encoder_decoder
         self.ids, self._mask = _padded(prompts, self._device, left=not is_seq2seq)
         """What the decoder has been given. For an encoder-decoder that excludes the prompt."""
         if is_seq2seq:
-            self._encoded = model.get_encoder()(input_ids=self.ids, attention_mask=self._mask)[0]
+            encoded = model.get_encoder()(input_ids=self.ids, attention_mask=self._mask, return_dict=True)
+            self._encoded, self._encoded_class = encoded[0], type(encoded)
             settings = model.generation_config
             start = (
                 settings.bos_token_id if settings.decoder_start_token_id is None else settings.decoder_start_token_id
@@ -45,7 +50,10 @@ class Decoder:
     def feed(self, tokens: list[list[int]], logits_to_keep: int = 1) -> Tensor:
         """Append to each row, and return float32 logits [rows, logits_to_keep, vocabulary] for the last positions."""
         self.append(tokens)
-        return self._forward(self.ids.shape[1], logits_to_keep)
+        if not (self.is_stepwise or (self._cached and self._model.config.model_type in STEPWISE_AFTER_PREFILL)):
+            return self._forward(self.ids.shape[1], logits_to_keep)
+        ends = range(max(self.prompt_width, self._cached + 1), self.ids.shape[1] + 1)
+        return torch.cat(list(deque((self._forward(end, 1) for end in ends), maxlen=logits_to_keep)), dim=1)
 
     def select(self, rows: list[int]) -> None:
         """Keep these rows, in this order. Naming a row twice copies it."""
@@ -66,8 +74,10 @@ class Decoder:
             cache=self.cache,
             use_cache=True,
             is_first_iteration=not self._cached,
-            **self._model_arguments(end, logits_to_keep),
+            **self._model_arguments(end),
         )
+        if "logits_to_keep" in self._accepted:  # set last, because some models overwrite it with 1
+            inputs["logits_to_keep"] = logits_to_keep
         outputs = self._call_model(inputs)
         self.cache = outputs.get("cache")
         self._cached = 0 if self.cache is None else end
@@ -77,11 +87,11 @@ class Decoder:
     def _call_model(self, inputs: dict[str, Any]) -> Any:
         return self._model(**inputs, return_dict=True)
 
-    def _model_arguments(self, end: int, logits_to_keep: int) -> dict[str, Any]:
-        arguments: dict[str, Any] = {"logits_to_keep": logits_to_keep} if "logits_to_keep" in self._accepted else {}
+    def _model_arguments(self, end: int) -> dict[str, Any]:
         if self._encoded is not None:
-            encoded = BaseModelOutput(last_hidden_state=self._encoded)
-            return arguments | {"encoder_outputs": encoded, "attention_mask": self._mask}
+            encoded = self._encoded_class(last_hidden_state=self._encoded)
+            return {"encoder_outputs": encoded, "attention_mask": self._mask}
+        arguments = {}
         mask = torch.ones_like(self.ids)
         if self._mask is not None:
             mask[:, : self.prompt_width] = self._mask

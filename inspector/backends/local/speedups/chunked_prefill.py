@@ -26,7 +26,7 @@ def gives_same_logits(model: Any, calls: DirectCalls) -> bool:
         return False
     whole, chunked = FastDecoder(model, [_TRIAL_PROMPT], calls), FastDecoder(model, [_TRIAL_PROMPT], calls)
     expected = whole.feed([_TRIAL_PROMPT])
-    if not whole.is_attention_only:
+    if whole.is_stepwise or not whole.is_attention_only:
         return False
     chunked.append([_TRIAL_PROMPT])
     chunked.cache_ahead(2)
