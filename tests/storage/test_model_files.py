@@ -95,3 +95,9 @@ def test_a_full_disk_during_a_download_gives_a_message(tmp_path):
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (result.returncode, "Traceback" in result.stderr) == (2, False)
     assert "could not be downloaded" in result.stderr and "File too large" in result.stderr
+
+
+def test_the_sampled_hash_is_the_one_that_stored_traces_hold(tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(bytes(range(251)) * 3000)
+    (tmp_path / "adapter_model.bin").write_bytes(bytes(range(251)) * 7)
+    assert locate(tmp_path).sampled_hash() == "d08fd150f75fb131"

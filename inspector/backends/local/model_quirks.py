@@ -4,13 +4,13 @@
 UNSUPPORTED = {"reformer", "xlnet"}
 
 # Padding moves their positions, or their cache cannot drop a row.
-UNBATCHED = {"dory", "git", "kosmos-2.5", "minimax", "paligemma", "xlstm"}
+UNBATCHED = {"dory", "git", "kosmos-2.5", "minimax", "paligemma", "unlimited_ocr", "xlstm"}
 
 # They keep references to the layers of their KV cache, which the speedups replace.
 WITHOUT_SPEEDUPS = {"dory"}
 
 # Once they hold a recurrent state, a pass of several tokens ignores it.
-STEPWISE_AFTER_PREFILL = {"falcon_mamba", "jamba", "mamba", "recurrent_gemma", "zamba"}
+STEPWISE_AFTER_PREFILL = {"falcon_mamba", "jamba", "mamba", "zamba"}
 
 # Tokens that are fed together attend to each other differently from tokens that are fed in turn.
-STEPWISE = {"cpmant", "moshi", "paligemma", "prophetnet", "unlimited_ocr"}
+STEPWISE = {"cpmant", "fsmt", "moshi", "paligemma", "prophetnet", "unlimited_ocr", "zamba2"}
