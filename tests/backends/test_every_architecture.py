@@ -26,7 +26,6 @@ MATCHING = [
     "GptOssForCausalLM",
     "GraniteMoeHybridForCausalLM",
     "BambaForCausalLM",  # overwrites logits_to_keep
-    "DoryForCausalLM",  # without speedups
     "FalconMambaForCausalLM",  # stepwise after its prefill
     "RwkvForCausalLM",
     "MiniMaxForCausalLM",  # unbatched

@@ -50,7 +50,7 @@ _SETTINGS = {
     "blenderbot": {"encoder_layers": 2, "decoder_layers": 2},
     "chameleon": {"vocabulary_map": {"<image>": 300}},
     "dbrx": {"attn_config": {"kv_n_heads": 2, "rope_theta": 10_000.0, "clip_qkv": 8.0}},
-    "dory": {"sliding_window": 256},  # past its window, generate() fails too
+    "dory": {"n_input_layers": 1, "n_recurrent_layers": 2, "n_output_layers": 1},
     "dots1": {"n_shared_experts": 1},
     "glm4v_text": _GLM_ROPE,
     "glm_ocr_text": _GLM_ROPE,

@@ -16,7 +16,6 @@ from inspector.backends.local.batching import batches, distinct_contexts, unfini
 from inspector.backends.local.checkpoint import Checkpoint
 from inspector.backends.local.decoder import Decoder
 from inspector.backends.local.memory import release_freed_memory
-from inspector.backends.local.model_quirks import WITHOUT_SPEEDUPS
 from inspector.backends.local.placement import Placement
 from inspector.backends.local.sampler import Sampler, SamplerOutput
 from inspector.backends.local.speedups.switch import NoSpeedups, Speedups
@@ -41,7 +40,6 @@ class LocalBackend(Backend):
         self.vocabulary = checkpoint.vocabulary
         self.network = network
         self._lock = threading.RLock()  # reentrant, because a dropped generator may be closed at any point
-        speedups = speedups and network.config.model_type not in WITHOUT_SPEEDUPS
         with _explaining_failures(checkpoint.files.name), torch.inference_mode():
             self.speedups = Speedups(network) if speedups else NoSpeedups(network)
         self.info = self._describe(checkpoint, fingerprint)

@@ -4,10 +4,7 @@
 UNSUPPORTED = {"reformer", "xlnet"}
 
 # Padding moves their positions, or their cache cannot drop a row.
-UNBATCHED = {"dory", "git", "kosmos-2.5", "minimax", "paligemma", "unlimited_ocr", "xlstm"}
-
-# They keep references to the layers of their KV cache, which the speedups replace.
-WITHOUT_SPEEDUPS = {"dory"}
+UNBATCHED = {"git", "kosmos-2.5", "minimax", "paligemma", "unlimited_ocr", "xlstm"}
 
 # Once they hold a recurrent state, a pass of several tokens ignores it.
 STEPWISE_AFTER_PREFILL = {"falcon_mamba", "jamba", "mamba", "zamba"}
