@@ -61,6 +61,12 @@ def test_without_the_hub_only_cached_models_are_found(instruct):
         assert locate_at(port, INSTRUCT) == "True\n"
 
 
+def test_the_hub_gives_the_size_of_the_weights(instruct):
+    files = locate(INSTRUCT)
+    assert files.remote
+    assert files.weight_bytes() == (files.folder / "model.safetensors").stat().st_size
+
+
 def test_cached_models_are_listed(instruct):
     assert INSTRUCT in models_on_disk()
 
@@ -89,3 +95,9 @@ def test_a_full_disk_during_a_download_gives_a_message(tmp_path):
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (result.returncode, "Traceback" in result.stderr) == (2, False)
     assert "could not be downloaded" in result.stderr and "File too large" in result.stderr
+
+
+def test_the_sampled_hash_is_the_one_that_stored_traces_hold(tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(bytes(range(251)) * 3000)
+    (tmp_path / "adapter_model.bin").write_bytes(bytes(range(251)) * 7)
+    assert locate(tmp_path).sampled_hash() == "d08fd150f75fb131"
