@@ -10,7 +10,7 @@ from inspector.analysis.audit.audit_report import Audit, RowCounter
 from inspector.analysis.audit.audit_request import AuditRequest
 from inspector.analysis.audit.labelled_example import Example
 from inspector.analysis.audit.labelling import Labeller
-from inspector.analysis.audit.labelling_pipeline import BATCH, labelled
+from inspector.analysis.audit.labelling_pipeline import labelled_batches
 from inspector.analysis.audit.row_formats import SHAPES, Shape, chosen_shape, recognise, unrecognised
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress, silent
@@ -18,11 +18,12 @@ from inspector.common.wording import count
 from inspector.findings.registry import known_codes
 from inspector.storage.dataset_files import DataFile
 from inspector.storage.model_files import Name, locate
-from inspector.storage.tables import Record
+from inspector.storage.tables import Record, split_place
 from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.result import Status
 
 _ROWS_SEARCHED_FOR_SHAPE = 50
+_USUAL_COLUMNS = tuple(column for parts in SHAPES.values() for column in parts.values())
 
 
 def audit(
@@ -32,6 +33,7 @@ def audit(
     *,
     preset: str = "trl",
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     append_eos: bool | None = None,
     mask_prompt: bool | None = None,
     mask_pad_id: bool | None = None,
@@ -47,6 +49,7 @@ def audit(
         max_length=max_length,
         preset=preset,
         columns=dict(columns or {}),
+        encoding=encoding,
         append_eos=append_eos,
         mask_prompt=mask_prompt,
         mask_pad_id=mask_pad_id,
@@ -63,22 +66,27 @@ def run_audit(
     request: AuditRequest, file: DataFile, vocabulary: Vocabulary | None = None, progress: Progress = silent
 ) -> Audit:
     """If it is cancelled once some rows are audited, those are returned with that status."""
-    shape, records = _shape_and_records(file, request.columns)
+    chosen = chosen_shape(request.columns) if request.columns else None
+    table = file.table(chosen.columns.values() if chosen else _USUAL_COLUMNS, request.encoding)
+    shape, records = (chosen, table.records()) if chosen else _shape_and_records(table.records(), file.name)
+    encoding = table.encoding
     vocabulary = vocabulary or Vocabulary.load(locate(request.tokenizer, None, progress))
     if "messages" in shape.columns and not vocabulary.tokenizer.chat_template:
         raise InspectorError(f"{file.name} holds chats, and the tokenizer of {vocabulary.name} has no chat template.")
-    counter, outcomes = RowCounter(), labelled(records, shape, Labeller(vocabulary, request.recipe))
+    counter, index = RowCounter(), 0
+    batches = labelled_batches(records, shape, Labeller(vocabulary, request.recipe))
     try:
         with _old_objects_frozen():
-            for index, (record, outcome) in enumerate(outcomes):
-                if index % BATCH == 0:
-                    progress(f"Audited {count(index, 'row')}", None)
-                counter.add(index, record.place, outcome)
+            for outcomes in batches:
+                progress(f"Audited {count(index, 'row')}", None)
+                for record, outcome in outcomes:
+                    counter.add(index, record.place, outcome)
+                    index += 1
     except KeyboardInterrupt:
-        if (partial := counter.audit(request, shape, Status.CANCELLED)).rows:
+        if (partial := counter.audit(request, shape, encoding, Status.CANCELLED)).rows:
             return partial
         raise
-    result = counter.audit(request, shape, Status.WHOLE)
+    result = counter.audit(request, shape, encoding, Status.WHOLE)
     if not result.rows:
         problems = (f"{place.capitalize()}: {problem}" for place, problem in result.bad_rows.items())
         raise InspectorError(f"{file.name} has no usable rows. {next(problems, 'It is empty.')}")
@@ -88,20 +96,39 @@ def run_audit(
 def audit_example(audit: Audit, file: DataFile, vocabulary: Vocabulary, index: int) -> tuple[str, Example]:
     """The place and labels of a row, counting from 0. It is read again, since an audit keeps no rows."""
     if index >= 0:
-        records = islice(file.records(audit.shape.columns.values()), index, index + 1)
-        for record, outcome in labelled(records, audit.shape, Labeller(vocabulary, audit.recipe)):
+        records = islice(_records_again(audit, file), index, index + 1)
+        for record, outcome in chain(*labelled_batches(records, audit.shape, Labeller(vocabulary, audit.recipe))):
             if isinstance(outcome, InspectorError):
                 raise InspectorError(f"{record.place.capitalize()}: {outcome}")
             return record.place, outcome
     raise InspectorError(f"{file.name} has no example {index + 1:,}.")
 
 
-def _shape_and_records(file: DataFile, columns: Mapping[str, str]) -> tuple[Shape, Iterator[Record]]:
-    shape = chosen_shape(columns) if columns else None
-    known = shape.columns.values() if shape else [column for parts in SHAPES.values() for column in parts.values()]
-    records = file.records(known)
-    first = list(islice(records, _ROWS_SEARCHED_FOR_SHAPE))
-    return shape or _recognised(first, file.name), chain(first, records)
+def row_index(audit: Audit, file: DataFile, number: int) -> int:
+    """The index of the row at this line, item or row number, or else of the first row after it."""
+    for index, record in enumerate(_records_again(audit, file)):
+        if split_place(record.place)[1] >= number:
+            return index
+    raise InspectorError(f"{file.name} has no row at or after {number:,}.")
+
+
+def _records_again(audit: Audit, file: DataFile) -> Iterator[Record]:
+    """Read just as the audit read them, so that the same row is the header."""
+    known = audit.shape.columns.values() if audit.request.columns else _USUAL_COLUMNS
+    return file.table(known, audit.encoding).records()
+
+
+def _shape_and_records(records: Iterator[Record], name: str) -> tuple[Shape, Iterator[Record]]:
+    """Rows are held only until one shows its shape."""
+    first = []
+    for record in islice(records, _ROWS_SEARCHED_FOR_SHAPE):
+        first.append(record)
+        if shape := recognise(record.value):
+            return shape, chain(first, records)
+    if not first:
+        raise InspectorError(f"{name} has no rows.")
+    readable = next((record for record in first if not record.problem), first[0])
+    raise InspectorError(f"{name}, {readable.place}: {readable.problem or unrecognised(readable.value)}")
 
 
 @contextmanager
@@ -112,13 +139,3 @@ def _old_objects_frozen() -> Iterator[None]:
             gc.freeze()
             afterwards.callback(gc.unfreeze)
         yield
-
-
-def _recognised(first: list[Record], name: str) -> Shape:
-    for record in first:
-        if shape := recognise(record.value):
-            return shape
-    if not first:
-        raise InspectorError(f"{name} has no rows.")
-    readable = next((record for record in first if not record.problem), first[0])
-    raise InspectorError(f"{name}, {readable.place}: {readable.problem or unrecognised(readable.value)}")

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -13,11 +14,13 @@ from inspector.api.model import forecast_request, load_choice
 from inspector.cli import options as opt
 from inspector.cli.destination import Destination, exit_for
 from inspector.cli.result_reports import print_result
-from inspector.cli.terminal import progress_line
+from inspector.cli.terminal import errors, progress_line
 from inspector.common.errors import InspectorError
-from inspector.storage.prompt_files import BUILT_IN, read_prompts
+from inspector.common.wording import inert
+from inspector.storage.prompt_files import BUILT_IN, read_prompt_file
 from inspector.trace.batch import BatchRecording, BatchResult
 from inspector.trace.model_choice import ModelChoice
+from inspector.trace.request import PromptInput
 from inspector.trace.settings import DEFAULT_MAX_TOKENS, Brakes
 
 
@@ -25,6 +28,7 @@ def compare(
     models: Annotated[list[str], Argument(metavar="MODEL...", help="Hugging Face names or folders.")],
     prompts: opt.Prompts = None,
     column: opt.Column = None,
+    encoding: opt.Encoding = None,
     prompt: Annotated[str | None, Option(help="One prompt instead of a set.")] = None,
     answer: Annotated[str | None, Option(help="Score this finished answer to --prompt instead of generating.")] = None,
     max_tokens: opt.MaxTokens = None,
@@ -48,7 +52,7 @@ def compare(
         raise InspectorError("Give either --prompts FILE, or --prompt TEXT with or without --answer.")
     destination = Destination(save, name)
     choices = [ModelChoice.parse(model, server, speedups) for model in models]
-    chosen = read_prompts(prompts, column) if prompts else BUILT_IN if prompt is None else [prompt]
+    chosen = _read_and_show(prompts, column, encoding) if prompts else BUILT_IN if prompt is None else [prompt]
     settings = opt.brakes(max_tokens, stop, stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, None, seed)
     with progress_line() as progress:
@@ -64,6 +68,7 @@ def forecast(
     prompt: Annotated[str | None, Argument(metavar="PROMPT", help="The prompt to sample.")] = None,
     prompts: opt.Prompts = None,
     column: opt.Column = None,
+    encoding: opt.Encoding = None,
     samples: Annotated[int, Option(help="How many answers to sample in all.")] = 64,
     max_tokens: Annotated[int, Option(help="The most tokens in one sample.")] = DEFAULT_MAX_TOKENS,
     limit: Annotated[int | None, Option(help="The limit to judge, if lower than --max-tokens.")] = None,
@@ -93,7 +98,7 @@ def forecast(
     choice = ModelChoice.parse(model, server, speedups, revision=revision, dtype=dtype, device=device)
     settings = opt.brakes(max_tokens, stop, stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
-    chosen = read_prompts(prompts, column) if prompts else [prompt]
+    chosen = _read_and_show(prompts, column, encoding) if prompts else [prompt]
     request = replace(
         forecast_request(choice, chosen, samples, chat=chat, **settings), source=prompts.name if prompts else None
     )
@@ -101,6 +106,13 @@ def forecast(
         loaded = load_choice(choice, progress)
         batches = run_batches([BatchRecording(request)], lambda *_: nullcontext(loaded), progress)
     _deliver(Forecast.of(batches, limit=judged), destination, json)
+
+
+def _read_and_show(path: Path, column: str | None, encoding: str | None) -> list[PromptInput]:
+    """On stderr, so that `--json` stays clean."""
+    file = read_prompt_file(path, column, encoding)
+    errors.print(inert("\n".join(file.description)), style="dim", soft_wrap=True)
+    return file.prompts
 
 
 def _deliver(result: BatchResult, destination: Destination, json: bool) -> None:

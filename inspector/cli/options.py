@@ -50,6 +50,7 @@ Save = Annotated[Path | None, Option(help="Write the result as .json, which open
 Ignore = Annotated[list[str] | None, Option(metavar="CODE", help="Leave out this finding. Repeatable.")]
 Prompts = Annotated[Path | None, Option(help="A TXT, CSV, JSON or JSONL file of prompts.")]
 Column = Annotated[str | None, Option(help="The column of that file that holds the prompts.")]
+Encoding = Annotated[str | None, Option(help="The file's encoding, such as windows-1250 [default: detected].")]
 AllSteps = Annotated[bool, Option("--all-steps", help="List every step, not only those around the ending.")]
 Engine = Annotated[str | None, Option(help="End by the rules of transformers, vllm, llama.cpp, sglang or textbook.")]
 Engines = Annotated[bool, Option("--engines", help="Show what each engine would return.")]

@@ -86,7 +86,7 @@ def _check(check: ModelCheck) -> None:
 @_print.register
 def _audit(audit: Audit) -> None:
     print_line(audit.summary, "bold")
-    print_line(f"Read as {audit.shape.name}. A length of {audit.length_for_99:,} keeps 99% whole.\n", "dim")
+    print_line(f"{audit.reading} {audit.length_advice}\n", "dim")
     print_findings(audit.findings)
     for place, problem in list(audit.bad_rows.items())[:_LISTED_BAD_ROWS]:
         print_line(f"{place}: {problem}")

@@ -12,9 +12,8 @@ _BINS = 60
 
 
 def audit_headline(audit: Audit) -> str:
-    source = f"{PurePath(audit.request.file).name}, read as {audit.shape.name}, for {audit.request.tokenizer}."
-    advice = f"A maximum length of {audit.length_for_99:,} keeps 99% whole."
-    return findings_headline(audit, audit.findings, audit.summary, f"{source} {advice}")
+    source = f"{PurePath(audit.request.file).name}, for {audit.request.tokenizer}."
+    return findings_headline(audit, audit.findings, audit.summary, f"{source} {audit.reading} {audit.length_advice}")
 
 
 def example_lengths_chart(audit: Audit) -> Figure:
@@ -34,5 +33,5 @@ def example_lengths_chart(audit: Audit) -> Figure:
         "yaxis": {"title": {"text": "rows"}},
         "shapes": [vertical_line(limit + 0.5, cut.colour)] if limit < 3 * max(audit.lengths) else [],
     }
-    series = [bars("fits", GREY, True), bars(f"{cut.icon} cut at {limit:,}", cut.colour, False)]
+    series = [bars("fits", GREY, True), bars(f"{cut.icon} needs over {limit:,}", cut.colour, False)]
     return Figure(series, layout, 220, "The lengths of the examples against the maximum length")

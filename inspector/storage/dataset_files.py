@@ -1,12 +1,12 @@
 """Rows of a fine-tuning file. JSONL and Parquet are streamed, so their size does not matter."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NoReturn
 
 from inspector.common.errors import InspectorError
 from inspector.common.wording import listed
-from inspector.storage.tables import Record, TableReader
+from inspector.storage.tables import TableReader
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class DataFile:
     content: bytes | None = None
     """Given for an upload; otherwise `name` is a path."""
 
-    def records(self, known_columns: Collection[str]) -> Iterator[Record]:
+    def table(self, known_columns: Collection[str], encoding: str | None = None) -> TableReader:
         def refuse(text: str) -> NoReturn:
             first = text.lstrip().partition("\n")[0].strip()[:80]
             raise InspectorError(
@@ -29,4 +29,5 @@ class DataFile:
             known_columns=known_columns,
             without_header=refuse,
             stream_jsonl=True,
-        ).records()
+            given_encoding=encoding,
+        )

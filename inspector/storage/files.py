@@ -1,5 +1,6 @@
 """Users' files, handled safely: bounded reads, whole writes, and cells that a spreadsheet will not run."""
 
+import codecs
 import csv
 import io
 import json
@@ -7,17 +8,20 @@ import os
 import secrets
 import tempfile
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import chardet
+from chardet.registry import lookup_encoding
 
 from inspector.common.errors import InspectorError, gist
-from inspector.common.wording import inert
+from inspector.common.wording import inert, quote
 
-# Unicode, and what spreadsheets save in the largest locales. Adding similar encodings makes short files ambiguous.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "cp949", "gb18030")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# What spreadsheets save on Windows. With DOS, Mac and ISO encodings too, far more short files are misread.
+_WINDOWS = ("cp874", "cp932", "cp949", "cp950", "gb18030", *(f"cp{page}" for page in range(1250, 1258)))
 
 
 def write_whole(path: str | PathLike[str], content: bytes) -> None:
@@ -66,12 +70,43 @@ def read_bounded(path: str | PathLike[str], largest: int) -> bytes:
     return content
 
 
-def decode_text(content: bytes, name: str) -> str:
-    encoding = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) or 1)["encoding"]
+def choose_encoding(content: bytes, given: str | None = None) -> str:
+    """The encoding that the user named, or else the one that chardet finds."""
+    if given and given.strip():
+        return _codec_name(given.strip())
+    found = chardet.detect(
+        content,
+        max_bytes=len(content) or 1,
+        include_encodings=("ascii", *_UNICODE, *_WINDOWS),
+        compat_names=False,
+    )
+    return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
+
+
+def _codec_name(given: str) -> str:
+    with suppress(LookupError, ValueError):
+        if lookup_encoding(name := codecs.lookup(given).name):  # Python also has codecs such as hex and punycode
+            return "utf-8-sig" if name == "utf-8" else name  # a byte order mark is not text
+    raise InspectorError(f"There is no encoding called {quote(given)}. Try utf-8 or windows-1252.")
+
+
+def encoding_note(encoding: str | None) -> str:
+    """A sentence for any encoding but Unicode, since only those can be mistaken for one another."""
+    if encoding is None or encoding in _UNICODE:
+        return ""
+    return f"Decoded as {encoding.replace('cp125', 'Windows-125')}; if letters look wrong, name another encoding."
+
+
+def decode_text(content: bytes, name: str, encoding: str | None = None) -> str:
+    encoding = choose_encoding(content, encoding)
     try:
-        return content.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
-        raise InspectorError(f"{name} is not text in an encoding that can be recognised. Save it as UTF-8.") from None
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise InspectorError(
+            f"{name}, line {line}: byte 0x{error.object[error.start]:02X} is not {encoding.removesuffix('-sig')} "
+            "text. Remove it, name the file's encoding, or save it as UTF-8."
+        ) from None
 
 
 def parse_json(content: str | bytes, name: str) -> Any:

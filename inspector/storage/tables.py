@@ -1,23 +1,25 @@
 """The one reader of tables: TXT, CSV, JSON, JSONL and Parquet as people save them, each record with its place."""
 
-import csv
+import codecs
 import io
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple, TextIO, cast
 
 from inspector.common.errors import InspectorError, gist
 from inspector.common.wording import listed
-from inspector.storage.files import decode_text, parse_json, read_bounded
-from inspector.trace.settings import LONGEST_PROMPT
+from inspector.storage.csv_rows import NO_SEPARATOR, column_name, csv_rows, find_header
+from inspector.storage.files import choose_encoding, decode_text, parse_json, read_bounded
 
 Format = Literal["TXT", "CSV", "JSON", "JSONL", "Parquet"]
 
 LARGEST_WHOLE_FILE = 512 * 2**20
+LARGEST_ROW = 16 * 2**20
 _FORMATS: dict[str, Format] = {
     "": "TXT",
     ".txt": "TXT",
@@ -28,11 +30,13 @@ _FORMATS: dict[str, Format] = {
     ".ndjson": "JSONL",
     ".parquet": "Parquet",
 }
-_SEPARATORS = ",;\t|"
-_NO_SEPARATOR = "\x1f"
-_HEADER_SEARCH = 20
-
-csv.field_size_limit(max(csv.field_size_limit(), LONGEST_PROMPT))
+_FENCE = "```"  # closes a table that was copied from Markdown
+_TOO_LARGE = f"It is larger than the limit of {LARGEST_ROW >> 20} MiB for a row."
+# chardet's statistics read no further. A stray byte after this spoils its own row and no other.
+_STREAM_OPENING = 16 * 2**10
+# Bytes that do not decode become a lone surrogate, which no text holds. "surrogateescape" fails on UTF-16.
+_UNDECODED, _MARK_UNDECODED = "\udc80", "inspector.mark_undecoded"
+codecs.register_error(_MARK_UNDECODED, lambda error: (_UNDECODED, cast(UnicodeDecodeError, error).end))
 
 
 class Record(NamedTuple):
@@ -40,6 +44,12 @@ class Record(NamedTuple):
     """Such as "line 12"."""
     value: Any
     problem: str | None = None
+
+
+def split_place(place: str) -> tuple[str, int]:
+    """What a place counts (lines, items or rows), and its number."""
+    unit, _, number = place.partition(" ")
+    return unit, int(number)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,14 +65,30 @@ class TableReader:
     without_header: Callable[[str], Iterable[Record]]
     """Takes the text of a CSV file that has no such row, and reads or refuses it."""
     stream_jsonl: bool = False
-    """Streamed JSONL may have any size, but must be Unicode: detecting another encoding takes the whole file."""
+    """Streamed JSONL may have any size, so its encoding is found from its opening alone."""
+    given_encoding: str | None = None
 
-    def records(self) -> Iterator[Record]:
+    @cached_property
+    def encoding(self) -> str | None:
+        """None for Parquet, which is not text."""
+        if self._format == "Parquet":
+            return None
+        if self._format != "JSONL" or not self.stream_jsonl:
+            return choose_encoding(self._whole, self.given_encoding)
+        with self._open() as file:
+            opening = file.read(_STREAM_OPENING) + file.readline(LARGEST_ROW)  # so that no character is cut in two
+        return choose_encoding(opening, self.given_encoding)
+
+    @property
+    def _format(self) -> Format:
         file_format = _FORMATS.get(PurePath(self.name).suffix.lower())
         if file_format not in self.formats:
             raise InspectorError(
                 f"{self.name} is not a {listed(self.formats, 'or')} file. From a spreadsheet, save it as CSV."
             )
+        return file_format
+
+    def records(self) -> Iterator[Record]:
         readers = {
             "TXT": self._txt,
             "CSV": self._csv,
@@ -70,13 +96,10 @@ class TableReader:
             "JSONL": self._jsonl,
             "Parquet": self._parquet,
         }
-        try:
-            yield from readers[file_format]()
-        except OSError as error:
-            raise InspectorError(f"Cannot read {self.name}: {error.strerror or gist(error)}.") from None
+        yield from readers[self._format]()
 
     def _txt(self) -> Iterable[Record]:
-        return (Record(f"line {number}", line) for number, line in enumerate(text_lines(self._text()), 1))
+        return (Record(f"line {number}", line) for number, line in enumerate(text_lines(self._text()), 1) if line)
 
     def _csv(self) -> Iterable[Record]:
         text = self._text()
@@ -93,36 +116,42 @@ class TableReader:
 
     def _streamed_jsonl(self) -> Iterable[Record]:
         with self._open() as file:
-            encoding = json.detect_encoding(file.read(4))
-            file.seek(0)
-            # A stray byte survives as a surrogate, which spoils its own row and no other.
-            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-            lines = io.TextIOWrapper(file, encoding, errors)
+            lines = io.TextIOWrapper(file, self.encoding, _MARK_UNDECODED)
             opening = lines.read(64)
             lines.seek(0)
-            yield from self._json() if _is_one_list(opening) else _json_lines(lines)
+            yield from self._json() if _is_one_list(opening) else _json_lines(_bounded_lines(lines))
 
     def _parquet(self) -> Iterable[Record]:
-        import pyarrow.parquet
+        from inspector.storage.parquet_rows import parquet_rows  # imports pyarrow
 
         with self._open() as file:
-            try:
-                batches = pyarrow.parquet.ParquetFile(file).iter_batches(1024)
-                for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
-                    yield Record(f"row {number}", _with_plain_keys(row))
-            except pyarrow.ArrowException as error:
-                raise InspectorError(f"{self.name} cannot be read as Parquet: {gist(error)}") from None
+            for number, row in enumerate(parquet_rows(file, self.name, LARGEST_ROW), 1):
+                yield Record(f"row {number}", _with_plain_keys(row), _TOO_LARGE if row is None else None)
 
-    def _open(self) -> BinaryIO:
-        return Path(self.name).expanduser().open("rb") if self.content is None else io.BytesIO(self.content)
+    @contextmanager
+    def _open(self) -> Iterator[BinaryIO]:
+        try:
+            with Path(self.name).expanduser().open("rb") if self.content is None else io.BytesIO(self.content) as file:
+                yield file
+        except OSError as error:
+            raise InspectorError(f"Cannot read {self.name}: {error.strerror or gist(error)}.") from None
+        except UnicodeError as error:  # such as UTF-16 named for a file with no byte order mark
+            raise InspectorError(f"Cannot read {self.name}: {gist(error)}.") from None
+
+    @cached_property
+    def _whole(self) -> bytes:
+        return read_bounded(self.name, LARGEST_WHOLE_FILE) if self.content is None else self.content
 
     def _text(self) -> str:
-        content = read_bounded(self.name, LARGEST_WHOLE_FILE) if self.content is None else self.content
-        return decode_text(content, self.name)
+        return decode_text(self._whole, self.name, self.encoding)
 
 
-def column_name(name: object) -> str:
-    return str(name).strip().lower()
+def _bounded_lines(file: TextIO) -> Iterator[str]:
+    """A line over the limit is cut just past it, and the rest is never held."""
+    while line := file.readline(LARGEST_ROW + 1):
+        yield line
+        while line and not line.endswith("\n"):
+            line = file.readline(LARGEST_ROW)
 
 
 def _with_plain_keys(value: Any) -> Any:
@@ -131,7 +160,11 @@ def _with_plain_keys(value: Any) -> Any:
 
 def _json_lines(lines: Iterable[str]) -> Iterator[Record]:
     for number, line in enumerate(lines, 1):
-        if line.strip():
+        if len(line) > LARGEST_ROW:
+            yield Record(f"line {number}", None, _TOO_LARGE)
+        elif _UNDECODED in line:
+            yield Record(f"line {number}", None, "It has a stray byte. Remove it, or name the file's encoding.")
+        elif line.strip():
             try:
                 yield Record(f"line {number}", _with_plain_keys(parse_json(line, "It")))
             except InspectorError as error:
@@ -168,37 +201,28 @@ def _starts_with_json_value(text: str) -> bool:
     return True
 
 
-def text_lines(text: str) -> list[str]:
+def text_lines(text: str) -> Iterator[str]:
     """Unlike `splitlines`, this leaves form feeds and U+2028 inside their line."""
-    return [line.removesuffix("\n") for line in io.StringIO(text, newline=None)]
+    return (line.removesuffix("\n") for line in io.StringIO(text, newline=None))
 
 
 def _csv_records(text: str, name: str, known_columns: Collection[str]) -> Iterator[Record] | None:
-    """The rows under the first header that names a known column, or None if there is no such header."""
-    headers = [
-        (line, -len(cells), separator, cells)
-        for separator in _SEPARATORS
-        for line, cells in islice(_rows(text, name, separator, strict=False), _HEADER_SEARCH)
-        if any(column_name(cell) in known_columns for cell in cells)
-    ]
-    if not headers:
+    """The rows under the header, or None if no row names a known column."""
+    if not (header := find_header(text, name, known_columns)):
         return None
-    header_line, _, separator, cells = min(headers)
-    below = next((line for line, _ in _rows(text, name, separator, strict=False) if line > header_line), None)
-    if sum(bool(cell.strip()) for cell in cells) == 1 and (under := [it for it in headers if it[0] == below]):
-        header_line, _, separator, cells = min(under)  # the first was a title, such as "Prompts"
+    cells = header.cells
     columns = [column_name(cell) for cell in cells]
-    if repeated := {column for column in columns if column in known_columns and columns.count(column) > 1}:
+    if repeated := {column for column in known_columns if columns.count(column) > 1}:
         raise InspectorError(f"{name} has two columns called {min(repeated)}.")
     is_spaced = all(cell.startswith(" ") for cell in cells[1:]) and len(cells) > 1  # as in "id, prompt"
     # A single column is not split: a spreadsheet leaves commas unquoted if its locale separates with semicolons.
-    rows = _rows(text, name, separator if len(columns) > 1 else _NO_SEPARATOR, strict=True, spaced=is_spaced)
-    return (_record(line, cells, columns) for line, cells in rows if line > header_line)
+    rows = csv_rows(text, name, header.separator if len(columns) > 1 else NO_SEPARATOR, spaced=is_spaced)
+    return (_record(row.line, row.cells, columns) for row in rows if row.line > header.line and row.cells != [_FENCE])
 
 
-def csv_first_column(text: str, name: str) -> list[Record]:
+def csv_first_column(text: str, name: str) -> Iterator[Record]:
     """A file with no header, read as one column."""
-    return [Record(f"line {line}", cells[0]) for line, cells in _rows(text, name, _NO_SEPARATOR, strict=True)]
+    return (Record(f"line {row.line}", row.cells[0]) for row in csv_rows(text, name, NO_SEPARATOR))
 
 
 def _record(line: int, cells: list[str], columns: list[str]) -> Record:
@@ -207,16 +231,3 @@ def _record(line: int, cells: list[str], columns: list[str]) -> Record:
             f"line {line}", None, f"It has {len(cells)} cells under {len(columns)} columns: is a quote missing?"
         )
     return Record(f"line {line}", dict(zip(columns, cells, strict=False)))
-
-
-def _rows(text: str, name: str, separator: str, strict: bool, spaced: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """Rows that hold something, with the line on which each starts."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, strict=strict, skipinitialspace=spaced)
-    line = 1
-    try:
-        for cells in reader:
-            if any(cell.strip(" " + _SEPARATORS) for cell in cells):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InspectorError(f"{name} is not valid CSV from line {line}: {error}. Check its quotes.") from None

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import PreTrainedTokenizerFast
@@ -24,6 +25,15 @@ def split_documents(text: str) -> list[str]:
     if documents := [part.strip() for part in parts if part.strip()]:
         return documents
     raise InspectorError("There are no documents to build a tokenizer from.")
+
+
+def file_documents(files: Sequence[tuple[str, str]]) -> list[str]:
+    """Takes each file's name and text. A file is one document, blank lines and all."""
+    check_text("The corpus", "".join(text for _, text in files), LONGEST_PROMPT)
+    for name, text in files:
+        if not text.strip():
+            raise InspectorError(f"{name} is empty.")
+    return ["\n".join(text.splitlines()).strip() for _, text in files]
 
 
 def word_level(documents: Sequence[str]) -> Vocabulary:
@@ -60,6 +70,11 @@ def training_stream(vocabulary: Vocabulary, documents: Sequence[str], after_each
     for document in documents:
         ids += [*vocabulary.encode(document), vocabulary.tokenizer.eos_token_id]
     return vocabulary.tokens(ids if after_each else ids[:-1])
+
+
+def split_after_separators(stream: Sequence[Token], separator_id: int) -> list[Sequence[Token]]:
+    ends = [position for position, token in enumerate(stream, 1) if token.token_id == separator_id]
+    return [stream[start:end] for start, end in pairwise([0, *ends, len(stream)]) if start < end]
 
 
 def _byte_level(model: models.BPE) -> Tokenizer:

@@ -20,15 +20,24 @@ def ribbon(
     label: str = "Tokens",
     focus: tuple[str, int] | None = None,
     follow: bool = False,
+    opens_at: tuple[str, int] | None = None,
     on_stop: Callable[[str], None] | None = None,
 ) -> None:
     """`focus` makes tokens selectable: whenever its stamp changes, the selection moves to its step.
 
     `follow` keeps the newest token in view. `on_stop` gets text that the visitor chose as a stop sequence.
+    `opens_at` scrolls to a cell whenever its stamp changes, and selects nothing.
     """
     _component("ribbon")(
         key=key,
-        data={"cells": cell_rows(cells), "label": label, "focus": focus, "follow": follow, "offersStop": bool(on_stop)},
+        data={
+            "cells": cell_rows(cells),
+            "label": label,
+            "focus": focus,
+            "follow": follow,
+            "opensAt": opens_at,
+            "offersStop": bool(on_stop),
+        },
         on_stop_change=lambda: on_stop and on_stop(st.session_state[key]["stop"]),
     )
 

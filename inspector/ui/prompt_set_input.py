@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from inspector.common.wording import count
 from inspector.storage.prompt_files import BUILT_IN, LARGEST_FILE, parse_prompts
 from inspector.trace.request import TextOrMessages, frozen_prompt
 from inspector.ui.pickers import kept, kept_upload
@@ -19,18 +18,21 @@ class PromptSet(NamedTuple):
 
 def prompt_set_input(key: str) -> PromptSet:
     """The built-in set, or the visitor's file. It is empty if that cannot be read."""
-    file_box, column_box = st.columns([3, 1])
+    file_box, options = st.columns([3, 1])
     with file_box:
         upload = kept_upload(f"{key}_file", "Your own prompts: TXT with one a line, CSV, JSON or JSONL", LARGEST_FILE)
     if not upload:
         note(f"Using the built-in set of {len(BUILT_IN)}: facts, lists, code, stories, few-shot and other languages.")
         return PromptSet()
     name, content = upload
-    column = column_box.text_input("Column", placeholder="Found by name", **kept(f"{key}_column"))
+    column = options.text_input("Column", placeholder="Found by name", **kept(f"{key}_column"))
+    encoding = options.text_input("Encoding", placeholder="Detected", **kept(f"{key}_encoding"))
     with reporting():
-        prompts = parse_prompts(content, name, column)
-        note(f"Using {count(len(prompts), 'prompt')} from {name}.")
-        return PromptSet(tuple(map(frozen_prompt, prompts)), name)
+        file = parse_prompts(content, name, column, encoding)
+        with st.container(gap=None):
+            for line in file.description:
+                note(line)
+        return PromptSet(tuple(map(frozen_prompt, file.prompts)), name)
     return PromptSet((), name)
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 from functools import cache
 
 import pandas as pd
@@ -11,7 +12,7 @@ import inspector
 from inspector import InspectorError
 from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.audit.audit_request import AuditRequest
-from inspector.api.audit import audit_example, run_audit
+from inspector.api.audit import audit_example, row_index, run_audit
 from inspector.storage.dataset_files import DataFile
 from inspector.storage.model_files import locate
 from inspector.tokenizing.vocabulary import Vocabulary
@@ -52,9 +53,9 @@ def statuses(result):
     ("options", "expected"),
     [
         ({}, {"ok": 2, "truncated": 1}),
-        ({"preset": "collator"}, {"missing": 1, "masked": 1, "truncated": 1}),
+        ({"preset": "collator"}, {"missing": 2, "masked": 1}),
         ({"preset": "collator", "append_eos": True}, {"masked": 2, "truncated": 1}),
-        ({"append_eos": False}, {"ok": 1, "missing": 1, "truncated": 1}),
+        ({"append_eos": False}, {"ok": 1, "missing": 2}),
     ],
 )
 def test_why_the_stop_token_misses_the_loss(options, expected):
@@ -83,7 +84,7 @@ def test_doubled_and_foreign_stop_tokens():
 def test_bad_rows_are_listed_and_the_rest_audited():
     rows = ["{oops", chat("a", "b"), "", "[1]", chat("a"), {"messages": [{"role": "assistant", "content": 3}]}]
     rows += ['{"messages": [{"role": "assistant", "content": "\udce9"}]}', chat("c", "d")]
-    result = audited(rows, INSTRUCT)
+    result = audited(rows, INSTRUCT, encoding="utf-8")
     assert (statuses(result), list(result.bad_rows)) == ({"ok": 2}, [f"line {n}" for n in (1, 4, 5, 6, 7)])
     assert audit_example(result, jsonl(rows), vocabulary(INSTRUCT), 6)[0] == "line 8"
     for index, cause in ((0, "Line 1: "), (7, "no example 8"), (-1, "no example 0")):
@@ -191,7 +192,7 @@ def test_an_audit_keeps_its_request_and_reopens_from_json():
     assert reopened(result) == result
     assert reopened(result).document() == result.document()
     assert " ".join(result.document()) == (
-        "summary shape recipe rows counts doubled foreign bad length_for_99 findings bad_rows"
+        "summary shape recipe rows counts doubled foreign bad length_for_99 length_for_all encoding findings bad_rows"
     )
 
 
@@ -209,6 +210,59 @@ def test_truncation_is_an_error_above_five_percent(cut, severity):
     assert [finding.severity for finding in audited(rows).findings] == [severity]
 
 
+def test_the_advised_length_keeps_every_row():
+    rows = [{"text": "a" + " a" * 94}] * 995 + [{"text": "a" + " a" * 1499}] * 5
+    result = audited(rows, max_length=1024)
+    assert (result.length_for_99, result.length_for_all) == (96, 1501)
+    assert result.findings[0].remedy.startswith("A maximum length of 1,501 keeps every row.")
+
+
+@given(st.lists(st.tuples(st.integers(1, 12), st.booleans()), min_size=1), st.integers(2, 14), st.integers(0, 2))
+def test_every_sentence_agrees_with_the_rows(shapes, limit, bad):
+    rows = [{"text": "a" + " a" * (words - 1) + ("<|endoftext|>" if ends else "")} for words, ends in shapes]
+    result = audited(rows + ["{oops"] * bad, max_length=limit, append_eos=False)
+    missing = sum(not ends for _, ends in shapes)
+    truncated = sum(ends and words >= limit for words, ends in shapes)
+    faults = {kind: n for kind, n in {"missing": missing, "truncated": truncated}.items() if n}
+    assert f"in {len(rows) - missing - truncated} of {len(rows)} example" in result.summary
+    assert {kind: int(n) for kind, n in re.findall(r"(missing|truncated|masked) in (\d+)", result.summary)} == faults
+    assert ("could not be audited" in result.summary) == bool(bad)
+    assert {it.code: int(it.title.split()[0]) for it in result.findings} == {
+        f"eos_{kind}": n for kind, n in faults.items()
+    } | ({"bad_rows": bad} if bad else {})
+
+    advised = int(re.search(r"length of (\d+) keeps", result.length_advice)[1])
+    assert advised >= limit
+    assert statuses(audited(rows, max_length=advised)) == {"ok": len(rows)}
+    assert advised == limit or "truncated" in statuses(audited(rows, max_length=advised - 1))
+
+
+def test_one_faulty_row_among_thousands_is_not_rounded_away():
+    assert "(over 99.9%)" in audited([{"text": "a"}] * 3000 + [{"text": "a " * 99}]).summary
+
+
+def test_long_rows_are_encoded_and_reported_a_few_at_a_time(monkeypatch):
+    sizes, reports, encode = [], [], Vocabulary.encode_many
+
+    def measured(self, texts, add_special_tokens):
+        sizes.append(sum(map(len, texts)))
+        return encode(self, texts, add_special_tokens)
+
+    monkeypatch.setattr(Vocabulary, "encode_many", measured)
+    result = audited([chat("Hi", "something " * 10_000)] * 25, INSTRUCT, progress=lambda text, _: reports.append(text))
+    assert (result.rows, reports) == (25, ["Audited 0 rows", "Audited 10 rows", "Audited 20 rows"])
+    assert max(sizes) < 1_100_000
+
+
+def test_a_row_is_found_again_under_the_same_header_and_encoding():
+    file = DataFile("a.csv", "Export\nid,text\n1,a\n\n2,déjà vu".encode("cp1252"))
+    result = inspector.audit(file, vocabulary(GPT2), encoding="windows-1252")
+    assert [row_index(result, file, line) for line in (1, 3, 4, 5)] == [0, 0, 1, 1]
+    place, example = audit_example(result, file, vocabulary(GPT2), 1)
+    assert (place, example.ids[:-1]) == ("line 5", vocabulary(GPT2).encode("déjà vu"))
+    assert "Windows-1252" in reopened(result).reading
+
+
 def cancelling_at(rows):
     def progress(activity, share):
         if activity == f"Audited {rows:,} rows":
@@ -223,6 +277,7 @@ def test_a_cancelled_audit_says_first_how_far_it_got():
     result = run_audit(AuditRequest(file=file.name, tokenizer=GPT2), file, vocabulary(GPT2), cancelling_at(1000))
     assert (result.status, result.rows) == (Status.CANCELLED, 999)
     assert result.summary.startswith("This audit covers only the first 1,000 rows")
+    assert ("%" in result.summary, "that was audited" in result.length_advice) == (False, True)
     assert reopened(result) == result
     with pytest.raises(KeyboardInterrupt):
         audited(rows, progress=cancelling_at(1000))  # a script must not take it for a whole audit

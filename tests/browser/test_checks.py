@@ -43,6 +43,23 @@ def test_the_audit_follows_its_settings_and_an_upload(page, dashboard, tmp_path)
     expect(page.locator(".st-key-example")).to_contain_text("<img src=x> **a**")
 
 
+def test_the_ribbon_opens_at_each_cut(page, dashboard, tmp_path):
+    rows = [{"text": text} for text in ("a", "one " * 9000, "b", "two " * 9000)]
+    (tmp_path / "long.jsonl").write_text("\n\n".join(map(json.dumps, rows)))
+    page.set_viewport_size({"width": 1400, "height": 1200})
+    page.goto(dashboard + "/training?length=8500")
+    expect(page.locator(".si-headline")).to_contain_text("10 of 10 examples")
+    page.locator("input[type=file]").set_input_files(tmp_path / "long.jsonl")
+    cut = page.locator(".st-key-example .si-token:has(.si-mark)")
+    expect(cut).to_contain_text("one")
+    expect(cut).to_be_in_viewport()
+    page.locator(".st-key-example .si-ribbon").evaluate("strip => strip.scrollTop = 0")
+    button(page, "Next cut row").click()
+    expect(page.get_by_role("spinbutton", name="Line")).to_have_value("7")
+    expect(cut).to_contain_text("two")
+    expect(cut).to_be_in_viewport()
+
+
 def test_fine_tuning_twice(page, dashboard):
     page.goto(dashboard + "/training")
     expect(page.locator(".si-headline")).to_be_visible()

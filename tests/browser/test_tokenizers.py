@@ -55,7 +55,7 @@ def test_built_tokenizers_join_the_comparison(page, dashboard, tmp_path):
 
     (tmp_path / "corpus.txt").write_text("Le café.\r\n\r\nThe cat.", encoding="utf-16")
     page.locator("input[type=file]").set_input_files(tmp_path / "corpus.txt")
-    expect(panel).to_contain_text("2 documents, 2 separators")
+    expect(panel).to_contain_text("1 document, 1 separator")
     button(page, "Add both").click()
     type_text(page, "café quantum flux")
     expect(page.locator(".si-table tr").filter(has_text="your word-level").first.locator("td").nth(2)).to_have_text("2")

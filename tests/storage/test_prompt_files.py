@@ -2,8 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector import InspectorError
+from inspector import InspectorError, read_prompts
 from inspector.storage.prompt_files import parse_prompts
+
+
+def prompts_in(content, name, **options):
+    return parse_prompts(content, name, **options).prompts
+
 
 PROMPTS = ["Café, please; now", 'Say "hi"', "007"]
 
@@ -27,16 +32,16 @@ PROMPTS = ["Café, please; now", 'Say "hi"', "007"]
     ],
 )
 def test_files_as_they_are_saved(name, text, encoding):
-    assert parse_prompts(text.encode(encoding), name) == PROMPTS
+    assert prompts_in(text.encode(encoding), name) == PROMPTS
 
 
 def test_other_shapes():
-    assert parse_prompts(b'prompt\r\n"a\r\nb"\r\n', "a.csv") == ["a\nb"]
-    assert parse_prompts(b"Is it, or not?\nWhy\n", "a.csv") == ["Is it, or not?", "Why"]
-    assert parse_prompts(b"Frage;Antwort\nWer?;Ich", "a.csv", column="frage") == ["Wer?"]
-    assert parse_prompts(b'[{"instruction": "Add.", "input": "1 2", "output": "3"}]', "a.json") == ["Add.\n\n1 2"]
+    assert prompts_in(b'prompt\r\n"a\r\nb"\r\n', "a.csv") == ["a\nb"]
+    assert prompts_in(b"Is it, or not?\nWhy\n", "a.csv") == ["Is it, or not?", "Why"]
+    assert prompts_in(b"Frage;Antwort\nWer?;Ich", "a.csv", column="frage") == ["Wer?"]
+    assert prompts_in(b'[{"instruction": "Add.", "input": "1 2", "output": "3"}]', "a.json") == ["Add.\n\n1 2"]
     chat = b'{"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yo"}]}'
-    assert parse_prompts(chat, "a.jsonl") == parse_prompts(chat, "a.json") == [[{"role": "user", "content": "Hi"}]]
+    assert prompts_in(chat, "a.jsonl") == prompts_in(chat, "a.json") == [[{"role": "user", "content": "Hi"}]]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +60,35 @@ def test_other_shapes():
 )
 def test_what_is_ambiguous_or_broken_is_named(name, content, cause):
     with pytest.raises(InspectorError, match=cause):
-        parse_prompts(content, name)
+        prompts_in(content, name)
+
+
+def test_a_messages_cell_is_read_as_messages():
+    cell = '"[{""role"": ""user"", ""content"": ""Hi""}, {""role"": ""assistant"", ""content"": ""Yo""}]"'
+    chats = [[{"role": "user", "content": "Hi"}]]
+    assert prompts_in(f"id,messages\n1,{cell}".encode(), "a.csv") == chats
+    assert prompts_in(f"id,chat\n1,{cell}".encode(), "a.csv", column="chat") == chats
+    assert prompts_in(b"messages\n[urgent] Hi", "a.csv") == ["[urgent] Hi"]
+    assert prompts_in(b'prompt\n[{"role": "admin"}]\n{oops', "a.csv") == ['[{"role": "admin"}]', "{oops"]
+    with pytest.raises(InspectorError, match="line 2: its “messages” is not valid JSON"):
+        prompts_in(b"messages\n[{'role': 'user', 'content': 'Hi'}]", "a.csv")
+
+
+def test_the_description_names_the_column_the_first_prompts_and_the_encoding():
+    content = "id;Query\n1;a\n2;b\n3;c\n4;Jaka jest najdłuższa rzeka na świecie?".encode("cp1250")
+    assert parse_prompts(content, "a.csv").description == [
+        "Using 4 prompts from a.csv, in column “query”.",
+        "1. “a”",
+        "2. “b”",
+        "3. “c”",
+        "Decoded as Windows-1250; if letters look wrong, name another encoding. "
+        "Words outside ASCII: “najdłuższa” and “świecie?”.",
+    ]
+
+
+def test_the_public_reader_returns_a_list_and_takes_an_encoding(tmp_path):
+    (tmp_path / "a.txt").write_text("déjà vu", encoding="cp1252")
+    assert read_prompts(tmp_path / "a.txt", encoding="windows-1252") == ["déjà vu"]
 
 
 @given(
@@ -64,6 +97,6 @@ def test_what_is_ambiguous_or_broken_is_named(name, content, cause):
 )
 def test_a_damaged_file_gives_prompts_or_a_message(name, parts):
     try:
-        assert all(parse_prompts(b"".join(parts), name))
+        assert all(prompts_in(b"".join(parts), name))
     except InspectorError as error:
         assert name in str(error)

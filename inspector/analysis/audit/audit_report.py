@@ -10,10 +10,11 @@ from inspector.analysis.audit.labelled_example import Example, RowStatus
 from inspector.analysis.audit.row_formats import Shape
 from inspector.analysis.audit.trainer_presets import Recipe
 from inspector.common.errors import InspectorError
-from inspector.common.wording import count, inert, listed, percent
+from inspector.common.wording import count, inert, listed, percent, quote
 from inspector.findings.dataset import row_rules
 from inspector.findings.finding import Finding, by_severity
 from inspector.findings.registry import without
+from inspector.storage.files import encoding_note
 from inspector.trace.result import Result, Status
 
 _LISTED_ROWS = 1_000
@@ -34,6 +35,8 @@ class Audit(Result):
     """Rows by the maximum length that they need."""
     foreign: set[str]
     """Other models' stop tokens that occur as plain text."""
+    encoding: str | None = None
+    """What the file was decoded as, if that is known and it is text."""
 
     @property
     def is_consistent(self) -> bool:
@@ -57,14 +60,33 @@ class Audit(Result):
         return next(length for length, rows in zip(lengths, kept, strict=True) if 100 * rows >= 99 * self.rows)
 
     @property
+    def length_for_all(self) -> int:
+        """The smallest maximum length that keeps every row's stop token, or would once each has one."""
+        return max(self.lengths)
+
+    @property
+    def length_advice(self) -> str:
+        limit, longest = self.recipe.max_length, self.length_for_all
+        rows = "every row" if self.status is Status.WHOLE and not self.tallies["bad"] else "every row that was audited"
+        added = ", with a stop token added where it is missing" if self.tallies["missing"] else ""
+        if longest > limit:
+            return f"A maximum length of {longest:,} keeps {rows}{added}."
+        return f"The present length of {limit:,} keeps {rows}{added}: the longest needs {longest:,}."
+
+    @property
+    def reading(self) -> str:
+        """How the file was read."""
+        columns = listed(map(quote, self.shape.columns.values()))
+        return f"Read as {self.shape.name}, from {columns}. {encoding_note(self.encoding)}".strip()
+
+    @property
     def summary(self) -> str:
         ok, sentences = self.counts["ok"], []
         if self.status is not Status.WHOLE:
             rows_read = count(self.rows + self.tallies["bad"], "row")
             sentences.append(f"This audit covers only the first {rows_read}, because it was cancelled.")
-        sentences.append(
-            f"The stop token reaches the loss in {ok:,} of {count(self.rows, 'example')} ({percent(ok / self.rows)})."
-        )
+        share = f" ({_share(ok, self.rows)})" if self.status is Status.WHOLE else ""
+        sentences.append(f"The stop token reaches the loss in {ok:,} of {count(self.rows, 'example')}{share}.")
         faults = [
             f"{status} in {rows:,}"
             for status, rows in self.counts.items()
@@ -72,6 +94,8 @@ class Audit(Result):
         ]
         if faults:
             sentences.append(f"It is {listed(faults)}.")
+        if self.tallies["bad"] and row_rules.RULE_OF_KIND["bad"].code not in self.request.ignore:
+            sentences.append(f"{count(self.tallies['bad'], 'other row')} could not be audited.")
         return " ".join(sentences)
 
     @property
@@ -81,7 +105,7 @@ class Audit(Result):
             self.places,
             rows=self.rows,
             max_length=self.recipe.max_length,
-            length_for_99=self.length_for_99,
+            length_advice=self.length_advice,
             masks_pad_id=self.recipe.mask_pad_id,
             foreign_spellings=self.foreign,
         )
@@ -100,9 +124,18 @@ class Audit(Result):
             "counts": self.counts,
             **{kind: self.tallies[kind] for kind in ("doubled", "foreign", "bad")},
             "length_for_99": self.length_for_99,
+            "length_for_all": self.length_for_all,
+            "encoding": self.encoding,
             "findings": [asdict(finding) for finding in self.findings],
             "bad_rows": [{"place": place, "problem": problem} for place, problem in self.bad_rows.items()],
         }
+
+
+def _share(part: int, whole: int) -> str:
+    """Never rounded to all or to none."""
+    if 0 < 1000 * part < whole:
+        return "under 0.1%"
+    return "over 99.9%" if 0 < 1000 * (whole - part) < whole else percent(part / whole)
 
 
 class RowCounter:
@@ -134,7 +167,7 @@ class RowCounter:
                 self._places[kind].append((index, place))
             self._tallies[kind] += 1
 
-    def audit(self, request: AuditRequest, shape: Shape, status: Status) -> Audit:
+    def audit(self, request: AuditRequest, shape: Shape, encoding: str | None, status: Status) -> Audit:
         return Audit(
             status=status,
             request=request,
@@ -145,4 +178,5 @@ class RowCounter:
             bad_rows=self._bad_rows,
             lengths=self._lengths,
             foreign=self._foreign,
+            encoding=encoding,
         )

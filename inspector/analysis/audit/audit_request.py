@@ -21,6 +21,8 @@ class AuditRequest:
     mask_pad_id: bool | None = None
     assistant_only: bool | None = None
     ignore: tuple[str, ...] = ()
+    encoding: str | None = None
+    """Left out, it is detected."""
 
     def __post_init__(self) -> None:
         recipe_of(self.preset, self.max_length)  # refuses a bad preset or length before anything is loaded

@@ -30,6 +30,13 @@ class Example:
         in_reply = self.assistant_mask is None or self.assistant_mask[position]
         return position >= self.learned_from and bool(in_reply) and self.ids[position] != self.pad_id
 
+    def is_kept(self, position: int) -> bool:
+        return not self.kept_start <= position < len(self.ids) - self.kept_end
+
+    @property
+    def is_cut(self) -> bool:
+        return self.kept_start + self.kept_end < len(self.ids)
+
     @property
     def kept(self) -> list[int]:
         """The positions that survive truncation."""

@@ -132,10 +132,10 @@ class Labeller:
             kept_start=min(len(ids), limit) - suffix_length,
             kept_end=suffix_length,
         )
-        if example.needed_length > limit:
-            example.status = "truncated"
-        elif not stops:
+        if not stops:  # no maximum length would cure it
             example.status = "missing"
+        elif example.needed_length > limit:
+            example.status = "truncated"
         elif not example.is_learned(stops[0]):
             example.status = "masked"
         return example

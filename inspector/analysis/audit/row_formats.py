@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from inspector.common.errors import InspectorError, check_text
 from inspector.common.wording import listed
+from inspector.storage.csv_rows import column_name
 from inspector.storage.files import parse_json
-from inspector.storage.tables import column_name
 from inspector.trace.request import Message
 from inspector.trace.settings import LONGEST_PROMPT
 

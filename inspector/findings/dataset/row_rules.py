@@ -24,7 +24,7 @@ def findings(
     *,
     rows: int,
     max_length: int,
-    length_for_99: int,
+    length_advice: str,
     masks_pad_id: bool,
     foreign_spellings: Collection[str],
 ) -> Iterator[Finding]:
@@ -38,7 +38,7 @@ def findings(
         ),
         "truncated": (
             f"the end cut off at {max_length:,} tokens",
-            f"A maximum length of {length_for_99:,} keeps 99%; drop or split longer rows. "
+            f"{length_advice} If the model's context or memory is too small for that, drop or split the long rows. "
             "Do not add EOS to a cut answer: that teaches stopping in mid-sentence.",
         ),
         "doubled": ("the stop token twice", "Let either the data or the trainer add it, not both."),
@@ -46,7 +46,7 @@ def findings(
             f"{listed(map(quote, sorted(foreign_spellings)), 'or')} typed as plain text",
             "Remove it. It is no token of this tokenizer, so the model learns to print it and go on.",
         ),
-        "bad": ("a fault that kept it out of the audit", "Repair or remove those rows."),
+        "bad": ("been left out of the audit", "Repair or remove those rows."),
     }
     for kind, (fault, remedy) in faults_and_remedies.items():
         if affected := tallies[kind]:

@@ -39,6 +39,15 @@ function highlight(strip, step) {
   if (outOfView) strip.scrollTop = cell.offsetTop - strip.clientHeight / 2;
 }
 
+// Once for each stamp, so that a rerun does not undo the visitor's own scrolling.
+function openAt(strip, stamp, index) {
+  if (strip.openedAt === stamp) return;
+  strip.openedAt = stamp;
+  requestAnimationFrame(() => {
+    strip.scrollTop = (strip.children[index]?.offsetTop ?? 0) - strip.clientHeight / 2;
+  });
+}
+
 function moveByKey(event, strip) {
   const owner = event.target.closest?.("input, textarea, [role=slider], [role=tab], [role=radio], [role=radiogroup]");
   if (owner || event.altKey || event.ctrlKey || event.metaKey) return;
@@ -71,6 +80,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   strip.ariaLabel = data.label;
   drawCells(strip, data.cells);
   if (data.follow) strip.scrollTop = strip.scrollHeight;
+  if (data.opensAt) openAt(strip, ...data.opensAt);
   if (!data.focus) return;
 
   strip.listening?.abort();

@@ -16,6 +16,7 @@ def settings() -> None:
     st.radio("Trainer", list(PRESETS), format_func=PRESET_NAMES.get, on_change=_follow_preset, **kept("audit_preset"))
     for name, label in form.SWITCHES.items():
         st.toggle(label, **kept(f"audit_{name}"))
+    st.text_input("Encoding", placeholder="Detected", **kept("audit_encoding"))
     with st.expander("Choose the columns"):
         st.caption("Fill in text, or messages, or prompt and completion. Left empty, they are found by name.")
         for part in form.PARTS:

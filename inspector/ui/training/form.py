@@ -27,7 +27,7 @@ def link() -> links.Link:
         "preset": links.one_of(PRESETS),
     }
     settings |= {name: links.Setting(getattr(PRESETS["trl"], name), bool) for name in SWITCHES}
-    return links.Link("audit_", settings | dict.fromkeys(PARTS, links.Setting("")))
+    return links.Link("audit_", settings | dict.fromkeys((*PARTS, "encoding"), links.Setting("")))
 
 
 def request_of(fields: Mapping[str, Any], file: str) -> AuditRequest:
@@ -37,6 +37,7 @@ def request_of(fields: Mapping[str, Any], file: str) -> AuditRequest:
         max_length=fields["length"],
         preset=fields["preset"],
         columns={part: fields[part] for part in PARTS if fields[part].strip()},
+        encoding=fields["encoding"].strip() or None,
         **{name: fields[name] for name in SWITCHES},
     )
 
@@ -47,6 +48,7 @@ def fields_of(audit: Audit) -> Fields:
         "tokenizer": request.tokenizer,
         "length": request.max_length,
         "preset": request.preset,
+        "encoding": request.encoding or "",
         **{name: getattr(audit.recipe, name) for name in SWITCHES},
         **{part: request.columns.get(part, "") for part in PARTS},
     }

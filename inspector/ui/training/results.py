@@ -3,11 +3,14 @@
 import streamlit as st
 
 from inspector.analysis.audit.audit_report import Audit
+from inspector.analysis.audit.labelled_example import Example
 from inspector.common.wording import count
 from inspector.render.audit_view import audit_headline, example_lengths_chart
 from inspector.render.ending_styles import STYLES
 from inspector.render.ribbon_cells import plain_cells
 from inspector.storage.dataset_files import DataFile
+from inspector.storage.tables import split_place
+from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.stop_rule import Reason
 from inspector.ui.components import ribbon, show_figure
 from inspector.ui.finding_cards import finding_cards
@@ -16,7 +19,9 @@ from inspector.ui.result_links import Linkable
 from inspector.ui.save_panel import save_and_export
 from inspector.ui.text_elements import note, reporting
 
-_MOST_TOKENS_SHOWN = 8_000
+_MOST_TOKENS_SHOWN = 4_000
+_KINDS = ("truncated", "missing", "masked", "doubled", "foreign", "ok")
+_NUMBER, _BROWSED = "audit_row_number", "audit_row_browsed"
 
 
 def report(linkable: Linkable[Audit], file: DataFile | None) -> None:
@@ -28,31 +33,59 @@ def report(linkable: Linkable[Audit], file: DataFile | None) -> None:
         _example(audit, file)
     finding_cards(audit.findings)
     if audit.bad_rows:
-        st.dataframe({"bad row": list(audit.bad_rows), "problem": list(audit.bad_rows.values())}, hide_index=True)
+        st.dataframe({"place": list(audit.bad_rows), "problem": list(audit.bad_rows.values())}, hide_index=True)
     save_and_export(linkable, audit)
 
 
 def _example(audit: Audit, file: DataFile) -> None:
-    from inspector.api.audit import audit_example  # imports transformers
+    from inspector.api.audit import audit_example, row_index  # imports transformers
 
-    kinds = [kind for kind in ("truncated", "missing", "masked", "doubled", "foreign", "ok") if audit.tallies[kind]]
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        kind = st.segmented_control("Go to the first that is", kinds, default=kinds[0], required=True)
-        total, first = audit.rows + audit.tallies["bad"], audit.places[kind][0][0] + 1
-        number = st.number_input("Example", 1, total, first, width=160)
+    number, index = _choose_row(audit)
     with reporting():
         tokenizer = vocabulary(audit.request.tokenizer)
-        place, example = audit_example(audit, file, tokenizer, number - 1)
-        cells, kept = plain_cells(tokenizer.tokens(example.ids[:_MOST_TOKENS_SHOWN])), set(example.kept)
-        for position, cell in enumerate(cells):
-            if position not in kept:
-                cell.kept = 0
-            if position not in kept or not example.is_learned(position):
-                cell.classes.append("si-unsent")
-        if len(kept) < len(example.ids) and 0 < example.kept_start <= len(cells):
-            mark = (f"si-{Reason.MAX_TOKENS} si-acts", STYLES[Reason.MAX_TOKENS].icon, "The maximum length cuts here")
-            cells[example.kept_start - 1].marks.append(mark)
-        ribbon(cells, "example", label="The example's tokens")
-        note("Grey tokens are masked out of the loss, and those struck out are cut off.")
+        place, example = audit_example(
+            audit, file, tokenizer, row_index(audit, file, number) if index is None else index
+        )
         fate = "reaches the loss" if example.status == "ok" else f"is {example.status}"
         note(f"{place.capitalize()}, {count(len(example.ids), 'token')}: its stop token {fate}.")
+        _ribbon(example, tokenizer, stamp=f"{id(audit)} {place}")
+
+
+def _choose_row(audit: Audit) -> tuple[int, int | None]:
+    """A row's number, counted as the findings count it, and its index if the audit lists it."""
+    state, kinds = st.session_state, [kind for kind in _KINDS if audit.tallies[kind]]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        kind = st.segmented_control("Go to rows that are", kinds, default=kinds[0], required=True)
+        places = audit.places[kind]
+        indices = {split_place(place)[1]: index for index, place in places}
+        unit, first = split_place(places[0][1])
+        if _NUMBER not in state or state.get(_BROWSED) != (kind, audit):
+            state[_NUMBER], state[_BROWSED] = first, (kind, audit)
+
+        def go_to_next() -> None:
+            state[_NUMBER] = next((number for number in indices if number > state[_NUMBER]), first)
+
+        number = st.number_input(unit.capitalize(), 1, key=_NUMBER, width=160)
+        st.button(f"Next {'cut' if kind == 'truncated' else kind} row", on_click=go_to_next)
+    if len(places) < audit.tallies[kind]:
+        note(f"Next goes through the first {len(places):,} of these {audit.tallies[kind]:,} rows.")
+    return number, indices.get(number)
+
+
+def _ribbon(example: Example, tokenizer: Vocabulary, stamp: str) -> None:
+    """Opens at the cut, or at the stop token of a row that is not cut."""
+    length = len(example.ids)
+    centre = max(0, (example.kept_start if example.is_cut else min(example.needed_length, length)) - 1)
+    start = max(0, min(centre - _MOST_TOKENS_SHOWN // 2, length - _MOST_TOKENS_SHOWN))
+    cells = plain_cells(tokenizer.tokens(example.ids[start : start + _MOST_TOKENS_SHOWN]))
+    for position, cell in enumerate(cells, start):
+        if not example.is_kept(position):
+            cell.kept = 0
+        if not example.is_kept(position) or not example.is_learned(position):
+            cell.classes.append("si-unsent")
+    if example.is_cut:
+        mark = (f"si-{Reason.MAX_TOKENS} si-acts", STYLES[Reason.MAX_TOKENS].icon, "The maximum length cuts here")
+        cells[centre - start].marks.append(mark)
+    ribbon(cells, "example", label="The example's tokens", opens_at=(stamp, centre - start))
+    part = f" Tokens {start + 1:,} to {start + len(cells):,} are shown." if len(cells) < length else ""
+    note(f"Grey tokens are masked out of the loss, and those struck out are cut off.{part}")

@@ -1,5 +1,7 @@
 """The Training data page's audit: opened by a link, or started again whenever the controls change."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from inspector.analysis.audit.audit_report import Audit
@@ -43,6 +45,8 @@ def moved(audit: Audit) -> list[str]:
 
 def current_job(file: DataFile) -> Job:
     request = form.request_of(form.link().fields(), file.name)
+    if file is EXAMPLE_FILE:
+        request = replace(request, encoding=None)  # the box is for uploads
 
     def work(job: Job) -> None:
         tokenizer = vocabulary(request.tokenizer)
