@@ -19,6 +19,7 @@ from inspector.trace.steps import Step, in_context
 from inspector.trace.stop_rule import OWN_RULE, Reason, Rule
 from inspector.trace.stream import Stream
 from inspector.trace.tokens import UNNAMED_EOS_ID, Token, token_texts
+from inspector.trace.turn import Turn, read_turn
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -71,6 +72,14 @@ class Trace(Result):
     @cached_property
     def ending(self) -> Ending:
         return self.replay()
+
+    @cached_property
+    def turn(self) -> Turn:
+        """The reasoning, answer and tool calls in the output, as far as it reached the caller."""
+        text, ending = self.text_with_special_tokens, self.ending
+        if ending.reason is Reason.STOP_TOKEN:
+            text = text[: self.steps[ending.tokens - 1].offset]
+        return read_turn(text, "".join(token_texts(self.prompt.tokens[-16:])))
 
     @property
     def request(self) -> Request:
@@ -152,7 +161,8 @@ class Trace(Result):
             return replace(self, brakes=brakes)
         moved = copy.copy(self)  # only the ending depends on the other brakes, so the steps and their index stay
         vars(moved).update(brakes=brakes, stream=self.stream)
-        vars(moved).pop("ending", None)
+        for derived in ("ending", "turn"):
+            vars(moved).pop(derived, None)
         return moved
 
     def brakes_with(self, stop: StopSequences | None, stop_tokens: StopTokens | None, max_tokens: int | None) -> Brakes:

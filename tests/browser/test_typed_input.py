@@ -21,11 +21,11 @@ def test_a_model_is_taken_as_typed_with_or_without_enter(page, dashboard):
     expect(box).to_have_value(GPT2)
 
 
-def test_a_list_takes_what_is_typed_and_not_its_first_match(page, dashboard):
+def test_a_list_takes_what_is_typed_and_not_its_first_match(page, dashboard, instruct):
     run_hello(page, dashboard)
     for token in ("end", "<"):
         choose(page, "Stop tokens", token)
-        expect(page.locator(".legendtext").first).to_contain_text(f"“{token}”")
+        expect(page.locator(".legendtext").first).to_contain_text(f"id {instruct.find_token(token).token_id}>")
     page.goto(dashboard + "/forecast?models=")
     choose(page, "Models", BASE)
     expect(page).to_have_url(f"{dashboard}/forecast?models={BASE.replace('/', '%2F')}")

@@ -3,17 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
 from functools import cache
 from itertools import chain
 from typing import Any
 
-from transformers.utils.chat_template_utils import render_jinja_template
-
 from inspector.analysis.audit.labelled_example import Example
 from inspector.analysis.audit.row_formats import Row
 from inspector.analysis.audit.trainer_presets import Recipe
-from inspector.common.errors import InspectorError, check_text, gist
+from inspector.common.errors import InspectorError, check_text
+from inspector.tokenizing.chat_template import ChatTemplate, TemplateLimitError
 from inspector.tokenizing.turn_end import turn_end_ids
 from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.lookalikes import STOP_LOOKALIKE
@@ -45,6 +43,8 @@ class Labeller:
             texts = self._render(rows)
             prompted = [row for row in rows if row.prompt and self._recipe.mask_prompt]
             prompts = [self._prompt_text(row) for row in prompted]
+        except TemplateLimitError:  # bisecting would wait out the bound again for every row
+            raise
         except InspectorError as error:
             if len(rows) == 1:
                 return iter([error])
@@ -61,6 +61,8 @@ class Labeller:
             learned_from = shared_length(next(prompts), ids) if row.prompt and self._recipe.mask_prompt else 0
             try:
                 yield self._example(row, text, ids, learned_from)
+            except TemplateLimitError:
+                raise
             except InspectorError as error:
                 yield error
 
@@ -86,14 +88,13 @@ class Labeller:
         return str(self._template(row.prompt, row.template_args | {"add_generation_prompt": True}))
 
     def _template(self, chat: list[Message], options: dict[str, Any]) -> Any:
-        with _template_errors():
-            return self._tokenizer.apply_chat_template(chat, **{"tokenize": False} | options)
+        template = ChatTemplate.of(self._tokenizer, options)
+        if options.get("return_assistant_tokens_mask"):
+            return {"assistant_masks": template.assistant_mask(chat, self._tokenizer)}
+        return template.render(chat)
 
     def _template_many(self, chats: list[list[Message]]) -> Any:
-        """Faster than `apply_chat_template`, which first copies messages that are already plain data."""
-        with _template_errors():
-            template, tokens = self._tokenizer.get_chat_template(), self._tokenizer.special_tokens_map
-            return render_jinja_template(chats, chat_template=template, **tokens)[0]
+        return ChatTemplate.of(self._tokenizer).render_many(chats)
 
     def _encode(self, rows: list[Row], texts: list[str]) -> _Encoded:
         """A chat has its special tokens already, and TRL adds none to text that starts with BOS."""
@@ -171,11 +172,3 @@ class Labeller:
 
     def _length_of(self, turns: list[Message], row: Row, ids: list[int], **options: bool) -> int:
         return shared_length(self._vocabulary.encode(self._template(turns, row.template_args | options)), ids)
-
-
-@contextmanager
-def _template_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # a template can raise anything
-        raise InspectorError(f"The chat template refused it: {gist(error)}") from error
