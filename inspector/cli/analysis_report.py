@@ -20,7 +20,12 @@ def print_findings(findings: Sequence[Finding]) -> None:
     for finding in findings:
         severity = (f"{finding.severity}: ", f"bold {_COLOURS[finding.severity]}")
         output.print(Text.assemble(severity, (inert(finding.title), "bold"), (f" [{finding.code}]", "dim")))
-        output.print(Padding(Text(inert(f"{finding.evidence}\n{finding.remedy}")), (0, 0, 1, 2), expand=False))
+        lines = [finding.evidence, finding.remedy]
+        if fix := finding.fix:
+            lines.append(
+                f"Fix, replayed. {fix.label}: {fix.outcome}" if fix.outcome else f"Fix, not tried. {fix.label}."
+            )
+        output.print(Padding(Text(inert("\n".join(lines))), (0, 0, 1, 2), expand=False))
 
 
 def print_sweep(rows: Sequence[SweepRow]) -> None:

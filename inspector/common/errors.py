@@ -38,10 +38,13 @@ def check_text(name: str, value: object, longest: int) -> None:
         raise InspectorError(f"{name} is not valid Unicode at character {error.start + 1}.") from None
 
 
-def not_a_token(text: str, model: str, pieces: int) -> InspectorError:
+def not_a_token(text: str, model: str, pieces: int, lookalike: str | None = None) -> InspectorError:
+    advice = "Use it as a stop sequence instead."
+    if lookalike:
+        advice = f"Did you mean {quote(lookalike)}? It looks alike, but its characters differ, so copy it from here."
     return InspectorError(
         f"{quote(text)} is not a token in the vocabulary of {model}: it is plain text in "
-        f"{count(pieces, 'piece')}. Use it as a stop sequence instead."
+        f"{count(pieces, 'piece')}. {advice}"
     )
 
 

@@ -15,6 +15,8 @@ class Fix:
     """Arguments for `Model.trace` that cure the fault."""
     run_on: int = 0
     """Or how many more tokens to record, with `Model.run_on`, to learn what would."""
+    outcome: str | None = None
+    """How the output ends with the fix, where a replay can tell. None if only the model can."""
 
 
 @dataclass(frozen=True, slots=True)

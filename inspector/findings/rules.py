@@ -8,6 +8,7 @@ from inspector.findings.rule import Rule
 # Thresholds that both a rule's description and its code use.
 UNTRAINED_BELOW = 0.01
 LEARNED_FROM = 0.02
+MOSTLY_REASONING = 0.75
 TOLERATED_TRUNCATION = 0.05
 SHORT_LIMIT, STRONG_PENALTY, HIGH_TEMPERATURE = 256, 1.2, 1.5
 
@@ -90,10 +91,7 @@ EMPTY_ANSWER = Rule(
 STOP_INSIDE_REASONING = Rule(
     code="stop_inside_reasoning",
     severity="warning",
-    detects={
-        "trace": "A stop token or stop sequence came inside an open `<think>`, `<thinking>`, `[THINK]` or analysis "
-        "channel."
-    },
+    detects={"trace": "A stop token or stop sequence came in or after the reasoning, before any answer or tool call."},
     why="The output ends before the answer begins.",
     remedy="Stop only on what ends a whole turn, or turn thinking off.",
 )
@@ -103,14 +101,16 @@ STOP_INSIDE_REASONING = Rule(
 STOP_EMPTIED_ANSWER = Rule(
     code="stop_emptied_answer",
     severity="warning",
-    detects={"trace": "A stop sequence came before any text."},
+    detects={"trace": "A stop sequence came before any text, or inside the header of the reply."},
     why="The caller gets an empty string, although the model had more to say.",
     remedy="Use a longer stop sequence, or end the prompt with what the model starts with.",
 )
 STOP_NEARLY_MATCHED = Rule(
     code="stop_nearly_matched",
     severity="warning",
-    detects={"trace": "A stop sequence differs from the output only in case, spaces or a literal `\\n`."},
+    detects={
+        "trace": "A stop sequence differs from the output only in case, spaces or a literal `\\n`, or only looks like a special token."
+    },
     why="Stop sequences match exactly, so the output went on.",
     remedy="Use the text that the model writes.",
 )
@@ -119,7 +119,7 @@ STOP_SPELLS_SPECIAL = Rule(
     severity="warning",
     detects={"trace": "A stop sequence holds a special token that is not a stop token."},
     why="vLLM and llama.cpp remove special tokens before they match, and never see it.",
-    remedy="Make it a stop token instead.",
+    remedy="Make it a stop token if it ends a turn. Otherwise remove it.",
 )
 STOP_INSIDE_TOKEN = Rule(
     code="stop_inside_token",
@@ -150,7 +150,8 @@ REPETITION_LOOP = Rule(
     code="repetition_loop",
     severity="warning",
     detects={
-        "trace": "The trace ends in at least 16 tokens that repeat three times, or twice with a period of 24 or more."
+        "trace": "The trace ends in at least 16 tokens that repeat three times, or twice with a period of 24 or more; "
+        "or in five or more sentences that only count or reword, and bring no new word or value."
     },
     why="A loop spends the whole budget, and a higher limit is unlikely to help.",
     remedy="Use a repetition penalty, sampling or a stop sequence.",
@@ -165,8 +166,11 @@ CUT_OFF = Rule(
 BUDGET_SPENT_REASONING = Rule(
     code="budget_spent_reasoning",
     severity="warning",
-    detects={"trace": "`max_tokens` cut an output that was not looping, inside an open reasoning block."},
-    why="Reasoning counts towards the limit, so the caller gets no answer.",
+    detects={
+        "trace": f"`max_tokens` cut an output that was not looping, before its answer or after {MOSTLY_REASONING:.0%} or more "
+        "of it went on reasoning."
+    },
+    why="Reasoning counts towards the limit, so the caller gets little or no answer.",
     remedy="Raise `max_tokens`, or turn thinking off.",
 )
 CONTEXT_FULL = Rule(
@@ -175,6 +179,26 @@ CONTEXT_FULL = Rule(
     detects={"trace": "The context limit cut an answer that was not looping."},
     why="The caller gets part of an answer, and a higher `max_tokens` does not help.",
     remedy="Shorten the prompt, or use a model with a longer context.",
+)
+
+# Traces: what the output holds
+
+STRUCTURE_CUT = Rule(
+    code="structure_cut",
+    severity="warning",
+    detects={"trace": "The ending fell inside JSON, a tool call's arguments or a code fence."},
+    why="The caller cannot parse or run what it gets, even where the finish reason is a normal stop.",
+    remedy="Remove a stop sequence that can occur inside it, or raise the limit.",
+)
+INVENTED_TURN = Rule(
+    code="invented_turn",
+    severity="warning",
+    detects={
+        "trace": "After its answer, the model wrote the next speaker's line, the next example of a few-shot prompt, "
+        "or an `Observation:` for its own `Action:`."
+    },
+    why="The caller gets words that no user or tool said, and pays for them.",
+    remedy="Add the stop sequence that ends the output there.",
 )
 
 # Traces: what a server left out
@@ -210,6 +234,13 @@ TEMPLATE_NOT_USED = Rule(
     detects={"trace": "The model has a chat template, and the prompt did not go through it."},
     why="A chat model then continues the text instead of answering, and may never end its turn.",
     remedy="Send the prompt as a chat.",
+)
+BASE_MODEL_PROMPT = Rule(
+    code="base_model_prompt",
+    severity="warning",
+    detects={"trace": "A model with no chat template was given a question or a chat, and did not answer and stop."},
+    why="A base model continues a document. It has not learned to answer, or to end a turn.",
+    remedy="Use the instruct weights, or write the prompt as a document to complete and add a stop sequence.",
 )
 TRAILING_SPACE = Rule(
     code="trailing_space",

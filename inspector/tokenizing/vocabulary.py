@@ -13,6 +13,7 @@ from transformers.integrations.mistral import convert_tekken_tokenizer
 
 from inspector.common.errors import InspectorError, check_whole, gist, not_a_token
 from inspector.storage.model_files import ModelFiles
+from inspector.trace.lookalikes import lookalike_of
 from inspector.trace.tokens import REPLACEMENT, Token
 
 _BYTE_OF_CHARACTER = {character: byte for byte, character in bytes_to_unicode().items()}
@@ -111,7 +112,8 @@ class Vocabulary:
                 return token_id
         if token.isprintable() and (named := self.id_of(token)) is not None and named < vocab_size:
             return named
-        raise not_a_token(token, self.name, len(pieces))
+        added = sorted(it for it in {*self.special_ids, *self.tokenizer.added_tokens_decoder} if it < vocab_size)
+        raise not_a_token(token, self.name, len(pieces), lookalike_of(token, filter(None, map(self._name_of, added))))
 
     def _reusable_prefix(self, shared: str) -> tuple[int, list[int]]:
         """The length and ids of a shared prefix up to its last special token, which no BPE merge can cross."""

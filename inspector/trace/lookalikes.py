@@ -1,8 +1,9 @@
 """Text that looks like a stop token and is not one."""
 
 import re
+import unicodedata
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -21,6 +22,16 @@ class Spelled(NamedTuple):
     start: int
     """The index of its first token."""
     pieces: int
+
+
+def lookalike_of(text: str, spellings: Iterable[str]) -> str | None:
+    """The spelling that differs from the text only in character width, case, spaces or underscores."""
+    wanted = _folded(text)
+    return next((it for it in spellings if it != text and wanted and _folded(it) == wanted), None)
+
+
+def _folded(text: str) -> str:
+    return re.sub(r"[\s_▁]", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def spelled_as_text(tokens: Sequence[Token]) -> Spelled | None:

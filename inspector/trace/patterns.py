@@ -1,5 +1,6 @@
-"""Shapes in an output that several analyses look for: loops, open reasoning, near misses, unheeded ends."""
+"""Shapes in an output that several analyses look for: loops, near misses, unheeded ends."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,28 +10,35 @@ from inspector.trace.settings import MOST_TOKENS
 from inspector.trace.steps import Step
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
+from inspector.trace.varied_loops import varied_loop
 
 STOPPED = (Reason.STOP_TOKEN, Reason.STOP_SEQUENCE)
 
 _SHORTEST_LOOP = 16
 _LONG_PERIOD = 24
 _CLOSE_RANK, _CLOSE_PROBABILITY = 5, 0.01
-_REASONING_TAGS = (
-    ("<think>", "</think>"),
-    ("<thinking>", "</thinking>"),
-    ("[THINK]", "[/THINK]"),
-    ("<|channel|>analysis", "<|end|>"),
-)
 
 
 class Loop(NamedTuple):
     start: int
     period: int
     length: int
+    exact: bool = True
+    """Otherwise it counts or rewords, and `period` is an average."""
 
 
 def delivered(trace: Trace) -> tuple[Step, ...]:
     return trace.steps[: trace.ending.tokens]
+
+
+def step_at(trace: Trace, offset: int) -> int:
+    """The step that holds this character of the joined step texts."""
+    return max(0, bisect_right(trace.steps, offset, key=lambda step: step.offset) - 1)
+
+
+def has_content(trace: Trace) -> bool:
+    """Whether the caller gets an answer or a tool call."""
+    return bool(trace.turn.tool_calls or (trace.turn.answer.strip() and trace.ending.text.strip()))
 
 
 def without_limit(trace: Trace) -> Ending:
@@ -42,7 +50,13 @@ def find_loop(trace: Trace) -> Loop | None:
     """A repetition still going where the trace ends. One that the model leaves and then stops is no loop."""
     if without_limit(trace).reason in STOPPED:
         return None
-    return repeating_tail([step.token_id for step in trace.steps])
+    if loop := repeating_tail([step.token_id for step in trace.steps]):
+        return loop
+    if varied := varied_loop("".join(step.text for step in trace.steps)):
+        start = step_at(trace, varied.start)
+        length = len(trace.steps) - start
+        return Loop(start, max(1, length // varied.rounds), length, exact=False)
+    return None
 
 
 def repeating_tail(ids: Sequence[int]) -> Loop | None:
@@ -57,17 +71,6 @@ def repeating_tail(ids: Sequence[int]) -> Loop | None:
         if length >= max(_SHORTEST_LOOP, period * (2 if period >= _LONG_PERIOD else 3)):
             loop = Loop(len(ids) - length, period, length)
     return loop
-
-
-def open_reasoning(trace: Trace) -> str | None:
-    """The tag of a reasoning block that is still open where the output ends. A template may have opened it."""
-    output = "".join(step.text for step in delivered(trace))
-    prompt_end = b"".join(token.bytes for token in trace.prompt.tokens[-16:]).decode(errors="ignore").rstrip()
-    for opener, closer in _REASONING_TAGS:
-        text = opener + output if prompt_end.endswith(opener) else output
-        if text.rfind(opener) > text.rfind(closer):
-            return opener
-    return None
 
 
 def is_close(step: Step) -> bool:
@@ -94,4 +97,14 @@ def unheeded_end(trace: Trace) -> int | None:
     """The step at which the model said that it had finished, if generation did not stop there."""
     ending, ends = trace.ending, end_token_ids(trace) - set(trace.stop_ids)
     heeded = ending.tokens - 1 if ending.reason in STOPPED else None
-    return next((n for n, step in enumerate(delivered(trace)) if step.token_id in ends and n != heeded), None)
+    said = (n for n, step in enumerate(delivered(trace)) if step.token_id in ends and n != heeded)
+    return next((n for n in said if not only_closes_reasoning(trace, trace.steps[n])), None)
+
+
+def only_closes_reasoning(trace: Trace, step: Step) -> bool:
+    """A model's files may wrongly name the token that closes its reasoning. Stopping there would lose the answer."""
+    if not trace.turn.reasoning or step.token_id in trace.model.stop_ids("template", "tokenizer"):
+        return False
+    text = trace.text_with_special_tokens
+    before = [span for span in trace.turn.spans if text[span.start : min(span.end, step.offset)].strip()]
+    return bool(before) and before[-1].part == "reasoning"

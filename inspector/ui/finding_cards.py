@@ -1,5 +1,6 @@
 """Findings as cards, for any page that has them."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import streamlit as st
@@ -10,7 +11,7 @@ from inspector.render.safe_html import badge, finding_html, safe
 
 def finding_cards(
     findings: Sequence[Finding],
-    on_fix: Callable[[Fix], None] | None = None,
+    on_fix: Callable[[Finding], None] | None = None,
     on_look: Callable[[int], None] | None = None,
 ) -> None:
     for number, finding in enumerate(findings):
@@ -21,7 +22,19 @@ def finding_cards(
                     f"Step {finding.step}", f"look_{number}", on_click=on_look, args=(finding.step,), type="tertiary"
                 )
             if on_fix and finding.fix:
-                st.button(finding.fix.label, f"fix_{number}", on_click=on_fix, args=(finding.fix,))
+                st.button(fix_label(finding.fix), f"fix_{number}", on_click=on_fix, args=(finding,))
+
+
+def fix_label(fix: Fix) -> str:
+    """A label is Markdown, so the model's text, which is the outcome and anything quoted, goes in code spans."""
+    words, mark, quoted = fix.label.partition("“")
+    label = words + _code_span(mark + quoted) if mark else words
+    return f"{label}: {_code_span(fix.outcome)}" if fix.outcome else label
+
+
+def _code_span(text: str) -> str:
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{ticks} {text} {ticks}"
 
 
 def worst_finding(findings: Sequence[Finding]) -> None:

@@ -1,12 +1,14 @@
 """An output that a limit cut: would more tokens have helped?"""
 
 from collections.abc import Iterator
+from typing import Any
 
-from inspector.common.wording import count, percent, quote, whole
+from inspector.common.errors import InspectorError
+from inspector.common.wording import count, listed, percent, quote, whole
 from inspector.findings import rules
 from inspector.findings.finding import Finding, Fix
-from inspector.trace.patterns import STOPPED, Loop, find_loop, open_reasoning, unheeded_end, without_limit
-from inspector.trace.settings import MOST_TOKENS
+from inspector.trace.patterns import STOPPED, Loop, find_loop, unheeded_end, without_limit
+from inspector.trace.settings import MOST_TOKENS, Sampling
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
 
@@ -23,7 +25,7 @@ def findings(trace: Trace) -> Iterator[Finding]:
     elif ending.reason is Reason.MAX_TOKENS:
         yield _cut_off(trace)
     elif ending.reason is Reason.CONTEXT_LIMIT:
-        inside = f", inside an open {tag} block" if (tag := open_reasoning(trace)) else ""
+        inside = " its reasoning" if trace.turn.ended_in == "reasoning" else ""
         yield Finding.of(
             rules.CONTEXT_FULL,
             f"The context ran out before the model had finished{inside}.",
@@ -35,17 +37,29 @@ def findings(trace: Trace) -> Iterator[Finding]:
 
 def _looping(trace: Trace, loop: Loop) -> Finding:
     unit = "".join(step.text for step in trace.steps[loop.start : loop.start + loop.period])
-    penalty = round(max(_LOOP_PENALTY, trace.sampling.repetition_penalty + 0.2), 2)
     when = "is" if loop.start < trace.ending.tokens else "would go on to get"
-    return Finding.of(
-        rules.REPETITION_LOOP,
-        f"The model {when} stuck in a loop, so more tokens are unlikely to help.",
-        f"From step {loop.start} it repeats {quote(unit)} every {count(loop.period, 'token')}, "
-        f"{loop.length // loop.period} times so far.",
-        "Break the loop with a repetition penalty or by sampling, or end it with a stop sequence.",
-        loop.start,
-        Fix(f"Run with repetition_penalty {penalty}", {"repetition_penalty": penalty}) if penalty <= 100 else None,
-    )
+    how = f"every {count(loop.period, 'token')}" if loop.exact else "with small changes"
+    evidence = f"From step {loop.start} it repeats {quote(unit)} {how}, {loop.length // loop.period} times so far."
+    remedy = "Break the loop with a repetition penalty or by sampling, or end it with a stop sequence."
+    recommended, fix = trace.model.recommended, None
+    if trace.sampling.greedy and recommended.get("temperature"):
+        evidence += " Greedy decoding is a likely cause: this checkpoint recommends sampling."
+        settings = {name: it for name, it in recommended.items() if name in trace.model.capabilities.sampling}
+        remedy = f"Sample as it recommends, with {listed(f'{name} {it}' for name, it in recommended.items())}."
+        if "temperature" in settings and _are_valid(settings):
+            fix = Fix("Run with the recommended sampling", settings)
+    elif trace.sampling.repetition_penalty < _LOOP_PENALTY:  # a stronger one spoils the text, and holds EOS back
+        fix = Fix(f"Run with repetition_penalty {_LOOP_PENALTY}", {"repetition_penalty": _LOOP_PENALTY})
+    title = f"The model {when} stuck in a loop, so more tokens are unlikely to help."
+    return Finding.of(rules.REPETITION_LOOP, title, evidence, remedy, loop.start, fix)
+
+
+def _are_valid(settings: dict[str, Any]) -> bool:
+    try:
+        Sampling(**settings)
+    except InspectorError:
+        return False
+    return True
 
 
 def _cut_off(trace: Trace) -> Finding:
@@ -64,14 +78,21 @@ def _cut_off(trace: Trace) -> Finding:
         if further:
             evidence += f" It had not stopped {count(further, 'token')} later either."
         remedy = "Let it run on to see how many tokens it needs. A base model may never stop without a stop sequence."
-        more = min(max(_RUN_ON_TOKENS, further), MOST_TOKENS - natural.tokens)
+        more = min(_RUN_ON_TOKENS, MOST_TOKENS - natural.tokens)
         if not trace.model.capabilities.continues:
             remedy = "Run it again with a higher max_tokens to see how many it needs."
+        elif further >= _RUN_ON_TOKENS:
+            remedy = "More room has not helped so far. End it with a stop sequence, or ask for a shorter answer."
         elif more:
             fix = Fix(f"Continue for up to {more} more", run_on=more)
-    if tag := open_reasoning(trace):
-        title = f"max_tokens was spent inside an open {tag} block, before the answer began."
+    if title := _spent_on_reasoning(trace):
         return Finding.of(
             rules.BUDGET_SPENT_REASONING, title, evidence, f"{remedy} Or turn thinking off.", used - 1, fix
         )
     return Finding.of(rules.CUT_OFF, "max_tokens cut the answer short.", evidence, remedy, used - 1, fix)
+
+
+def _spent_on_reasoning(trace: Trace) -> str | None:
+    if trace.turn.ended_in == "reasoning":
+        return "max_tokens was spent on reasoning, before the answer began."
+    return None

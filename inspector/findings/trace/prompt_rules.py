@@ -5,14 +5,20 @@ from collections.abc import Iterator
 from inspector.common.wording import count, quote
 from inspector.findings import rules
 from inspector.findings.finding import Finding, Fix
-from inspector.trace.lookalikes import spelled_as_text
-from inspector.trace.patterns import end_token_ids
+from inspector.trace.invented_turns import has_speakers
+from inspector.trace.lookalikes import STOP_LOOKALIKE, spelled_as_text
+from inspector.trace.patterns import STOPPED, end_token_ids, has_content
+from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
+
+_FAIR_CHANCE = 16
 
 
 def findings(trace: Trace) -> Iterator[Finding]:
     model, prompt, raw = trace.model, trace.prompt, trace.prompt.raw
     ends = end_token_ids(trace)
+    if model.has_template:  # a role's marker may be a stop token too, and is the normal cue for a reply
+        ends &= set(model.stop_ids("template", "tokenizer", "well_known"))
     if prompt.ids[:2] == [model.bos_id] * 2:
         bos = prompt.tokens[0]
         yield Finding.of(
@@ -56,6 +62,31 @@ def findings(trace: Trace) -> Iterator[Finding]:
             f"This tokenizer splits it into {count(found.pieces, 'piece')}, so it marks no turn's end.",
             "If it is meant as markup, it is another model's: use this model's own chat template.",
         )
+    yield from _given_to_base_model(trace)
+
+
+def _given_to_base_model(trace: Trace) -> Iterator[Finding]:
+    model, reason, raw = trace.model, trace.ending.reason, (trace.prompt.raw or "").strip()
+    if model.has_template or model.encoder_decoder or reason is Reason.UNRECORDED:
+        return
+    # A few tokens do not show that a model will not stop.
+    if has_content(trace) if reason in STOPPED else len(trace.steps) < _FAIR_CHANCE:
+        return
+    marker = STOP_LOOKALIKE.search(raw)
+    is_chat = has_speakers(raw) or bool(marker and "assistant" in raw[marker.end() :].lower())
+    if not is_chat and not raw.endswith(("?", "？")):
+        return
+    fix = None
+    if not is_chat and "\n" not in raw and not raw.startswith("Q:"):
+        settings = {"prompt": f"Q: {raw}\nA:", "stop": list(dict.fromkeys([*trace.brakes.stop, "\n"]))}
+        fix = Fix("Run as Q: and A:, for a one-line answer", settings)
+    yield Finding.of(
+        rules.BASE_MODEL_PROMPT,
+        f"This looks like a base model, and it was given {'a chat' if is_chat else 'a question'}.",
+        f"It has no chat template, and it {'stopped without an answer' if reason in STOPPED else 'did not stop'}.",
+        rules.BASE_MODEL_PROMPT.remedy,
+        fix=fix,
+    )
 
 
 def _rewritten(label: str, raw: str | None, better: str | None) -> Fix | None:

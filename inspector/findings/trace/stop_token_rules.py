@@ -1,16 +1,18 @@
 """Faults in the model's own way of stopping."""
 
+import re
 from collections.abc import Iterator
 
 from inspector.common.wording import count, listed, percent, quote
 from inspector.findings import rules
 from inspector.findings.finding import Finding, Fix
 from inspector.trace.lookalikes import spelled_as_text
-from inspector.trace.patterns import delivered, end_token_ids, open_reasoning, unheeded_end
+from inspector.trace.patterns import delivered, end_token_ids, has_content, only_closes_reasoning, unheeded_end
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
 
 _TURN_HEADERS = ("user\n", "assistant\n")
+_QUOTED_OR_MID_SENTENCE = re.compile(r"[ `'\"“(]\0(?:[`'\"”),.]| [a-z])")
 
 
 def findings(trace: Trace) -> Iterator[Finding]:
@@ -43,26 +45,35 @@ def _too_early(trace: Trace) -> Iterator[Finding]:
     if step.forced:
         return
     evidence = f"{step.label} came at step {index} with probability {percent(step.probability)}."
-    if not ending.text.strip():
+    if trace.turn.ended_in == "reasoning":
+        title = "A stop token ended the output in its reasoning, before the answer."
+        others = [token_id for token_id in trace.stop_ids if token_id != step.token_id]
+        if others and step.token_id not in trace.model.stop_ids("template", "tokenizer"):
+            remedy = f"Remove {step.label} from the stop tokens. Keep only those that end a whole turn."
+            fix = Fix("Remove it from the stop tokens", {"stop_tokens": others})
+        else:
+            remedy, fix = "The model ended its turn without answering. Run it again, or turn thinking off.", None
+        yield Finding.of(rules.STOP_INSIDE_REASONING, title, evidence, remedy, index, fix)
+    elif not has_content(trace):
         remedy = "The prompt may read as already complete. Rephrase it, or hold EOS back with min_tokens."
         floor = ending.tokens + 1
-        fix = Fix(f"Run with min_tokens {floor}", {"min_tokens": floor})
+        # If one floor brought only blank text, a slightly higher one would too.
+        fix = None if trace.sampling.min_tokens else Fix(f"Run with min_tokens {floor}", {"min_tokens": floor})
         yield Finding.of(rules.EMPTY_ANSWER, "The model stopped before it said anything.", evidence, remedy, index, fix)
-    elif tag := open_reasoning(trace):
-        title = f"A stop token ended the output inside an open {tag} block, before the answer."
-        remedy = "Keep only the tokens that end a whole turn as stop tokens."
-        yield Finding.of(rules.STOP_INSIDE_REASONING, title, evidence, remedy, index)
 
 
 def _untrained(trace: Trace) -> Iterator[Finding]:
     """Low scores alone prove nothing, as a long answer has them too. The model must also have left its turn."""
+    if not trace.prompt.messages or trace.turn.tool_calls or trace.turn.ended_in != "answer":
+        return  # a tool call has an end of its own, and reasoning is not the end of a turn
     steps, turn_ends = delivered(trace), trace.model.stop_ids("template")
     scores = [step.score_of(token_id) for step in steps for token_id in turn_ends]
     chances = [score.probability for score in scores if score.probability is not None]
-    if not trace.prompt.messages or not chances or len(chances) < len(scores) or max(chances) >= rules.UNTRAINED_BELOW:
+    if not chances or len(chances) < len(scores) or max(chances) >= rules.UNTRAINED_BELOW:
         return
     ends, prompt = end_token_ids(trace), trace.prompt.text
-    left = [f"ended the text with {step.label}" for step in steps if step.token_id in ends and not step.forced]
+    steps = tuple(step for step in steps if step.token_id in ends and not only_closes_reasoning(trace, step))
+    left = [f"ended the text with {step.label}" for step in steps if not step.forced]
     left += [f"began another turn with {quote(it)}" for it in _TURN_HEADERS if it in trace.ending.text and it in prompt]
     if left:
         yield Finding.of(
@@ -76,6 +87,8 @@ def _untrained(trace: Trace) -> Iterator[Finding]:
 def _spelled_out(trace: Trace) -> Iterator[Finding]:
     found = spelled_as_text(delivered(trace))
     if found and found.text in trace.ending.text:
+        # An answer that is about the token would lose the rest of its sentence to this stop sequence.
+        is_mention = _QUOTED_OR_MID_SENTENCE.search(trace.ending.text.replace(found.text, "\0", 1))
         yield Finding.of(
             rules.STOP_SPELLED_AS_TEXT,
             f"The model wrote {quote(found.text)} as plain text, which stops nothing.",
@@ -83,7 +96,7 @@ def _spelled_out(trace: Trace) -> Iterator[Finding]:
             "It is another model's stop token, a look-alike, or split by this tokenizer.",
             "End training examples with this tokenizer's own EOS. Until then, use the text as a stop sequence.",
             found.start,
-            Fix("Add it as a stop sequence", {"stop": [*trace.brakes.stop, found.text]}),
+            None if is_mention else Fix("Add it as a stop sequence", {"stop": [*trace.brakes.stop, found.text]}),
         )
 
 
@@ -93,6 +106,9 @@ def _leaked(trace: Trace, unheeded: int | None) -> Iterator[Finding]:
     returned = len(trace.text_with_special_tokens)
     leaks = [(n, step) for n, step in enumerate(delivered(trace)) if step.special and step.token_id not in ends]
     leaks = [(n, step) for n, step in leaks if n >= first and step.offset < returned]
+    # The markers around reasoning and tool calls belong there.
+    answers = [range(span.start, span.end) for span in trace.turn.spans if span.part == "answer"]
+    leaks = [(n, step) for n, step in leaks if any(step.offset in answer for answer in answers)]
     if leaks:
         # Tool calls and reasoning channels use special tokens by design, and such a run still ends well.
         by_design = trace.ending.reason is Reason.STOP_TOKEN and unheeded is None

@@ -7,7 +7,8 @@ import streamlit as st
 from inspector.api.result_files import expect, parse_result
 from inspector.common.errors import InspectorError
 from inspector.common.wording import escape
-from inspector.findings.finding import Fix
+from inspector.findings.finding import Finding
+from inspector.findings.trace.fix_replay import moves_brakes_only, under_fix
 from inspector.hosting import sharing
 from inspector.trace.request import Request
 from inspector.trace.trace import Trace
@@ -15,8 +16,6 @@ from inspector.ui.inspect import form
 from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.links import Fields
 from inspector.ui.result_links import Linkable
-
-_BRAKES = ("stop", "stop_tokens", "max_tokens")
 
 
 def run(workspace: Workspace) -> None:
@@ -35,15 +34,22 @@ def run_with(workspace: Workspace, request: Request) -> None:
     run(workspace)
 
 
-def apply_fix(workspace: Workspace, trace: Trace, fix: Fix) -> None:
+def apply_fix(workspace: Workspace, trace: Trace, finding: Finding) -> None:
     """A cure is for the run in view, whatever has been typed since."""
+    if (fix := finding.fix) is None:
+        return
+    earlier, workspace.trial = workspace.job, None
     if fix.run_on:
         workspace.run_on(fix.run_on)
-    elif fix.settings.keys() <= set(_BRAKES):
-        cured = trace.with_brakes(trace.brakes_with(*map(fix.settings.get, _BRAKES)))
-        form.link().fill(form.brake_fields(cured.request.brakes))
+    elif moves_brakes_only(fix):
+        fixed = under_fix(trace, fix)
+        form.link().fill(form.brake_fields(fixed.request.brakes))
+        if fix.outcome is None:
+            workspace.go_on_under(fixed.brakes)
     else:
         run_with(workspace, trace.request.changed(**fix.settings))
+    if workspace.job is not earlier:
+        workspace.pending.fixing = trace, finding
 
 
 def restore_controls(trace: Trace) -> None:

@@ -7,6 +7,7 @@ from inspector.analysis.engine_settings import TARGETS, settings_for
 from inspector.analysis.sweep import sweep
 from inspector.common.wording import one_line, tail, whole
 from inspector.findings.finding import Finding
+from inspector.findings.trace.fix_trial import without_fixes
 from inspector.render.ending_styles import STYLES
 from inspector.render.figures import GREY, Figure, chart_text, vertical_line
 from inspector.render.safe_html import icon, reason_label, safe
@@ -25,10 +26,13 @@ _NAMES = {"vllm": "vLLM", "sglang": "SGLang", "ollama": "Ollama", "openai": "Ope
 
 
 def findings(workspace: Workspace, trace: Trace, found: list[Finding]) -> None:
+    if workspace.trial:
+        note(workspace.trial.sentence)
     if not found:
         has_ending = trace.ending.reason is not Reason.UNRECORDED
         note("Nothing looks wrong with this run." if has_ending else "Without an ending, there is little to judge.")
-    finding_cards(found, lambda fix: actions.apply_fix(workspace, trace, fix), workspace.look_at)
+    offered = without_fixes(found, workspace.failed_fixes(trace))
+    finding_cards(offered, lambda finding: actions.apply_fix(workspace, trace, finding), workspace.look_at)
 
 
 def sweep_chart(trace: Trace) -> None:

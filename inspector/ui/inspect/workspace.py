@@ -3,16 +3,21 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from typing import Literal
 from uuid import uuid4
 
 from inspector.api.model import Model
 from inspector.common.errors import InspectorError
+from inspector.findings.finding import Finding, Fix
+from inspector.findings.trace.fix_trial import FixTrial, judge_fix
 from inspector.hosting import sharing
 from inspector.render.step_scores import panel_data
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.recording import Recording
 from inspector.trace.request import Request, RequestedBrakes
+from inspector.trace.result import Status
+from inspector.trace.settings import Brakes
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
 from inspector.ui.inspect.branch import Branch
@@ -35,6 +40,8 @@ class Pending:
     request: Request | None = None
     """Of a new run."""
     recording: Recording | None = None
+    fixing: tuple[Trace, Finding] | None = None
+    """The run and the finding whose fix this is."""
 
 
 class Workspace:
@@ -48,6 +55,9 @@ class Workspace:
         self.problem: str | None = None
         self.brake_problems: list[str] = []
         self.focus = ("", 0)
+        self.trial: FixTrial | None = None
+        """How the fix that led to the run in view fared."""
+        self._failed_fixes: dict[str, list[Fix]] = {}
         self._panel: tuple[object, str] | None = None
 
     @property
@@ -67,6 +77,15 @@ class Workspace:
         else:
             self._continue("extension", lambda model, trace: model.start_extension(trace, overrun=OVERRUN))
 
+    def go_on_under(self, brakes: Brakes) -> None:
+        for branch in self.branches:
+            branch.apply(brakes)
+        self.go_on()
+
+    def failed_fixes(self, trace: Trace) -> list[Fix]:
+        """Those that were tried in vain on this run, or on the way to it."""
+        return self._failed_fixes.get(_run_key(trace), [])
+
     def run_on(self, tokens: int) -> None:
         self._continue("extension", lambda model, trace: model.start_running_on(trace, tokens))
 
@@ -80,7 +99,7 @@ class Workspace:
 
     def open(self, linkable: Linkable[Trace]) -> None:
         self.cancel()
-        self.job, self.problem, self.branches = None, None, [Branch(linkable)]
+        self.job, self.problem, self.trial, self.branches = None, None, None, [Branch(linkable)]
         self.switch(0)
 
     def switch(self, index: int) -> None:
@@ -126,6 +145,8 @@ class Workspace:
             self.problem = self.problem or f"{job.why_stopped or ''} Nothing had been generated.".strip()
             return
         trace = recording.trace()
+        if self.pending.fixing and trace.status is Status.WHOLE:
+            self._judge(*self.pending.fixing, trace)
         if self.pending.kind == "extension":
             self.branches[self.shown].extend(trace)
             self.switch(self.shown)
@@ -133,6 +154,12 @@ class Workspace:
         earlier = [self.branches[0], *self.branches[1:][2 - _MOST_BRANCHES :]] if self.pending.kind == "branch" else []
         self.branches = [*earlier, Branch(Linkable(trace))]
         self.switch(len(earlier))
+
+    def _judge(self, before: Trace, finding: Finding, after: Trace) -> None:
+        if finding.fix:
+            self.trial = judge_fix(before, finding, finding.fix, after)
+            failed = [*self.failed_fixes(before), *([] if self.trial.cured else [finding.fix])]
+            self._failed_fixes |= {_run_key(before): failed, _run_key(after): failed}
 
     def _apply(self, trace: Trace, requested: RequestedBrakes) -> None:
         """A stop token that cannot be found is reported, and the other brakes still apply."""
@@ -164,4 +191,10 @@ class Workspace:
                 model.finish(pending.recording, job.report)
 
         self.cancel()
-        self.pending, self.job, self.problem = pending, Job(work), None
+        self.pending, self.job, self.problem, self.trial = pending, Job(work), None, None
+
+
+def _run_key(trace: Trace) -> str:
+    """Equal for runs that differ only in their brakes, and in how much of them is recorded."""
+    request = replace(trace.request, brakes=RequestedBrakes(), overrun=0)
+    return sha256(ascii(request).encode()).hexdigest()
