@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from inspector.common.errors import InspectorError, check_text, gist
-from inspector.tokenizing.chat_template import ChatTemplate
+from inspector.tokenizing.chat_template import ChatTemplate, TemplateRefusedError
 from inspector.trace.request import Message, PromptInput
 from inspector.trace.settings import LONGEST_PROMPT
 from inspector.trace.trace import Prompt
@@ -43,6 +43,16 @@ def plain_template_args(template_args: Mapping[str, Any] | None) -> dict[str, An
     return dict(_plain_data("template_args", _tools_as_schemas(dict(template_args or {}))))
 
 
+def with_tools(template_args: Any, tools: object, source: str) -> Any:
+    """The template options with these tools among them. `source` names where the tools were written."""
+    if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
+        raise InspectorError(f"{source} must hold a JSON list of tools, each an object.")
+    options = plain_template_args(template_args)
+    if "tools" in options:
+        raise InspectorError(f"{source} and the template options both give tools. Keep one.")
+    return options | {"tools": tools}
+
+
 def encoded_prompt(vocabulary: "Vocabulary", prompt: Prompt) -> Prompt:
     """A chat goes through the template, which writes the special tokens; raw text gets the tokenizer's."""
     text = _render(vocabulary, prompt.messages, prompt.template_args) if prompt.messages else prompt.raw or ""
@@ -50,7 +60,17 @@ def encoded_prompt(vocabulary: "Vocabulary", prompt: Prompt) -> Prompt:
     ids = vocabulary.encode(text, add_special_tokens=not prompt.messages)
     if not ids:
         raise InspectorError(f"The prompt is empty once the tokenizer of {vocabulary.name} has read it.")
-    return replace(prompt, tokens=vocabulary.tokens(ids))
+    return replace(prompt, tokens=vocabulary.tokens(ids), tools_dropped=_drops_tools(vocabulary, prompt, text))
+
+
+def _drops_tools(vocabulary: "Vocabulary", prompt: Prompt, text: str) -> bool:
+    if not (prompt.messages and prompt.template_args.get("tools")):
+        return False
+    options = {name: value for name, value in prompt.template_args.items() if name != "tools"}
+    try:
+        return _render(vocabulary, prompt.messages, options) == text
+    except TemplateRefusedError:  # it needs them, so it reads them
+        return False
 
 
 def _messages(prompt: Any) -> tuple[Message, ...]:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from inspector.common.errors import InspectorError
 from inspector.trace.capabilities import Ability, Capabilities
 from inspector.trace.model_choice import ModelChoice
+from inspector.trace.part_markers import Markers
 
 Source = Literal["default", "generation_config", "config", "tokenizer", "template", "well_known"]
 
@@ -51,6 +52,8 @@ class ModelInfo:
     capabilities: Capabilities = field(default_factory=Capabilities)
     speedups: tuple[str, ...] = ()
     """The speed optimisations that were in use."""
+    markers: tuple[Markers, ...] = ()
+    """How its own templates mark the parts of a turn. The known families' markers apply as well."""
 
     @property
     def id_limit(self) -> int:

@@ -73,6 +73,17 @@ class Recording:
         """Update the stop tokens inferred from a server's stream. Call it before adding the step that showed them."""
         self.start, self._matcher = replace(start, masked=start.stop_ids), start.matcher()
 
+    def insert_first(self, steps: Iterable[Step]) -> None:
+        """Steps that came before all the others. A server counts its hidden reasoning only when it has finished."""
+        every = [*steps, *self.steps]
+        with self._growing:
+            self._stream = Stream(every)
+        self.steps = every
+        self._hit = self._matcher.first_hit(self._stream)
+
+    def report(self, finish_reason: str) -> None:
+        self.start = replace(self.start, reported_reason=finish_reason)
+
     def close(self, remark: str) -> None:
         """A server will send no more, whether or not a brake has acted."""
         self.start, self._closed = replace(self.start, remark=remark), True

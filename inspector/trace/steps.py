@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from inspector.trace.part_markers import Part
 from inspector.trace.tokens import Token, token_texts
 
 Setting = Literal["repetition_penalty", "min_tokens", "forced_bos", "suppress_tokens", "ban", "top_k", "top_p", "min_p"]
@@ -40,6 +41,15 @@ class StopScore:
         return None if self.logprob is None else math.exp(self.logprob)
 
 
+@dataclass(frozen=True, slots=True)
+class CallDelta:
+    """A piece of a tool call, which a server sends apart from the text."""
+
+    index: int
+    name: str | None
+    arguments: str
+
+
 class Eos(NamedTuple):
     """Several stop tokens as one: their best rank, and their summed probability."""
 
@@ -59,6 +69,9 @@ class Step(Token):
     stops: dict[int, StopScore] = field(default_factory=dict)
     forced: bool = False
     eos_banned: bool = False
+    part: Part | None = None
+    """Set where a server's fields say that this step is reasoning or a tool call. Otherwise the text tells."""
+    calls: tuple[CallDelta, ...] = ()
 
     # Derived by `in_context` from the neighbouring steps and the stop tokens in force.
     text: str = ""

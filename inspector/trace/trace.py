@@ -19,7 +19,7 @@ from inspector.trace.steps import Step, in_context
 from inspector.trace.stop_rule import OWN_RULE, Reason, Rule
 from inspector.trace.stream import Stream
 from inspector.trace.tokens import UNNAMED_EOS_ID, Token, token_texts
-from inspector.trace.turn import Turn, read_turn
+from inspector.trace.turn import Turn, TurnReader
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,6 +30,21 @@ class Prompt:
     messages: tuple[Message, ...] | None = None
     """What the caller wrote: raw text, or the messages of a chat."""
     template_args: dict[str, Any] = field(default_factory=dict)
+    tools_dropped: bool = False
+    """Whether tools were given and the template wrote the same text as without them."""
+
+    @property
+    def tool_names(self) -> set[str]:
+        tools = self.template_args.get("tools")
+        schemas = [it.get("function", it) for it in tools if isinstance(it, dict)] if isinstance(tools, list) else []
+        return {str(it["name"]) for it in schemas if isinstance(it, dict) and "name" in it}
+
+    @property
+    def prefill(self) -> str:
+        """The start of the reply, where the caller wrote one for the model to go on with."""
+        last = self.messages[-1] if self.messages else {}
+        continues = last.get("role") == "assistant" and not self.template_args.get("add_generation_prompt")
+        return last["content"] if continues and isinstance(last.get("content"), str) else ""
 
     @property
     def text(self) -> str:
@@ -57,6 +72,8 @@ class Trace(Result):
     """Every recorded step, including those past the ending."""
     remark: str | None = None
     """Why a server sent no more steps, when no brake explains it."""
+    reported_reason: str | None = None
+    """A server's own finish_reason, which its counts may contradict. None if the stream was closed before it came."""
 
     def __post_init__(self) -> None:
         check_whole("alternatives", self.alternatives, 0, MOST_ALTERNATIVES)
@@ -76,10 +93,24 @@ class Trace(Result):
     @cached_property
     def turn(self) -> Turn:
         """The reasoning, answer and tool calls in the output, as far as it reached the caller."""
-        text, ending = self.text_with_special_tokens, self.ending
-        if ending.reason is Reason.STOP_TOKEN:
-            text = text[: self.steps[ending.tokens - 1].offset]
-        return read_turn(text, "".join(token_texts(self.prompt.tokens[-16:])))
+        return self.turn_at(self.ending)
+
+    def turn_at(self, ending: Ending) -> Turn:
+        """The turn as far as an ending of this trace, such as one from `replay`."""
+        steps = ending.tokens
+        if ending.reason is Reason.STOP_TOKEN and rule_of(ending.engine).counts_stop_token:
+            steps -= 1
+        cut = self.steps[steps - 1].offset + len(self.steps[steps - 1].text) if steps else 0
+        if ending.reason is Reason.STOP_SEQUENCE and ending.matched:
+            matcher = Matcher(
+                (), (ending.matched,), MOST_TOKENS * 2, None, self.sampling.min_tokens, rule_of(ending.engine)
+            )
+            if (hit := matcher.first_hit(self.stream)) and not matcher.rule.keeps_stop_text:
+                searched = self.stream.full if matcher.rule.sees_special_tokens else self.stream.plain
+                step = max(0, searched.step_reaching(hit.start + 1))
+                start = self.stream.full.edges[step] + hit.start - searched.edges[step]
+                cut = len(self.stream.full.up_to(start).decode(errors="replace"))
+        return self._turn_reader.turn(steps, cut)
 
     @property
     def request(self) -> Request:
@@ -146,6 +177,14 @@ class Trace(Result):
         return self.ending_under(self.matcher(self.brakes_with(stop, stop_tokens, max_tokens), rule_of(engine)))
 
     def ending_under(self, matcher: Matcher) -> Ending:
+        ending = self._brake_ending(matcher)
+        if ending.reason is Reason.STOP_TOKEN:
+            before_stop = ending.tokens - matcher.rule.counts_stop_token
+            if self._turn_reader.calls_a_tool(before_stop):
+                return replace(ending, finish_reason="tool_calls", stop_reason="tool_use")
+        return ending
+
+    def _brake_ending(self, matcher: Matcher) -> Ending:
         valid = self.steps_valid_for(matcher)
         if valid == len(self.steps):
             ending = matcher.ending(self.stream)
@@ -225,6 +264,12 @@ class Trace(Result):
     def specials_in(self, text: str) -> list[Token]:
         """The special tokens known to this trace whose spelling the text contains."""
         return [token for token in self._specials if token.bytes in text.encode()]
+
+    @cached_property
+    def _turn_reader(self) -> TurnReader:
+        prompt = self.prompt
+        seen = "" if self.model.encoder_decoder else prompt.text if prompt.tokens else prompt.raw
+        return TurnReader(self.steps, seen, prompt.prefill if seen else "", self.model.markers, prompt.tool_names)
 
     @cached_property
     def _ids_by_spelling(self) -> dict[str, int]:

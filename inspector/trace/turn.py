@@ -1,42 +1,17 @@
-"""The parts of a turn: reasoning, answer and tool calls."""
+"""The parts of a turn: reasoning, answer and tool calls, from a model's markers or a server's fields."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Any
 
-Part = Literal["reasoning", "answer", "tool_call"]
+from inspector.trace.part_markers import Markers, Part
+from inspector.trace.part_spans import Span, find_spans
+from inspector.trace.steps import Step
+from inspector.trace.tool_calls import ToolCall, is_whole_json, streamed_calls, written_calls
 
-
-class Markers(NamedTuple):
-    """The text that opens and closes one part."""
-
-    part: Part
-    opener: str
-    closer: str
-
-
-KNOWN_MARKERS = (
-    Markers("reasoning", "<think>", "</think>"),
-    Markers("reasoning", "<thinking>", "</thinking>"),
-    Markers("reasoning", "[THINK]", "[/THINK]"),
-    Markers("reasoning", "<|channel|>analysis", "<|end|>"),
-    Markers("tool_call", "<tool_call>", "</tool_call>"),
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    part: Part
-    start: int
-    end: int
-    """Its content without the markers, as characters of the joined step texts, which `Step.offset` counts too."""
-
-
-@dataclass(frozen=True, slots=True)
-class ToolCall:
-    name: str | None
-    arguments: str
-    """As the model wrote them, which may be cut or invalid."""
+__all__ = ["Part", "Span", "ToolCall", "Turn", "TurnReader"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,36 +20,139 @@ class Turn:
     answer: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     spans: tuple[Span, ...] = ()
+    """A part that a server hid, or sent apart from its text, has an empty span."""
     ended_in: Part = "answer"
-    """The part that was still open where the output ended."""
+    """The last part that had begun where the output ended."""
+    ended_inside_call: bool = False
+    """Whether the last tool call was left unfinished."""
+    reasoning_tokens: int = 0
+    answer_tokens: int = 0
+    tool_call_tokens: int = 0
+    """Markers and other special tokens count towards no part."""
+    step_parts: tuple[Part | None, ...] = field(default=(), repr=False)
+    """The part of each step up to the ending."""
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether there is more to it than an answer."""
+        return any(span.part != "answer" for span in self.spans)
+
+    def document(self) -> dict[str, Any]:
+        return {
+            "reasoning": self.reasoning,
+            "answer": self.answer,
+            "tool_calls": [{"name": call.name, "arguments": call.arguments} for call in self.tool_calls],
+            "spans": [{"part": span.part, "start": span.start, "end": span.end} for span in self.spans],
+            "ended_in": self.ended_in,
+            "ended_inside_call": self.ended_inside_call,
+            "reasoning_tokens": self.reasoning_tokens,
+            "answer_tokens": self.answer_tokens,
+            "tool_call_tokens": self.tool_call_tokens,
+        }
 
 
-def read_turn(text: str, prompt_end: str = "", markers: Sequence[Markers] = KNOWN_MARKERS) -> Turn:
-    """`text` holds the spellings of special tokens. A template may have opened a part at the end of the prompt."""
-    current = next((it for it in markers if prompt_end.rstrip().endswith(it.opener)), None)
-    spans, position = [], 0
-    while True:
-        if current:
-            end = text.find(current.closer, position)
-            spans.append(Span(current.part, position, len(text) if end < 0 else end))
-            if end < 0:
-                break
-            position, current = end + len(current.closer), None
-        else:
-            openers = ((start, it) for it in markers if (start := text.find(it.opener, position)) >= 0)
-            end, current = min(openers, default=(len(text), None))
-            spans.append(Span("answer", position, end))
-            if current is None:
-                break
-            position = end + len(current.opener)
+class TurnReader:
+    """Finds the parts in all the recorded steps once. The turn under any brakes is then a prefix of them."""
 
-    def contents(part: Part) -> list[str]:
-        return [text[span.start : span.end] for span in spans if span.part == part]
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        prompt: str | None,
+        prefill: str = "",
+        markers: Sequence[Markers] = (),
+        tools: Collection[str] = (),
+    ) -> None:
+        self._steps = steps
+        self._text = "".join(step.text for step in steps)
+        self._offsets = [step.offset for step in steps]
+        self._spans: list[tuple[int, Span]] = []
+        """Each with the first step that may hold it, since steps with no text share an offset."""
+        first = 0
+        for part, group in groupby(steps, lambda step: step.part):
+            run = list(group)
+            start, end = run[0].offset, run[-1].offset + len(run[-1].text)
+            if part:
+                self._spans.append((first, Span(part, start, end)))
+            elif start < end:
+                specials = {it.offset - start: it.offset - start + len(it.text) for it in run if it.special and it.text}
+                before = "" if first else prompt  # only the first run follows the prompt
+                found = find_spans(
+                    self._text[start:end],
+                    specials,
+                    before,
+                    prefill="" if first else prefill,
+                    learned=markers,
+                    tools=tools,
+                )
+                self._spans += [(first, replace(it, start=it.start + start, end=it.end + start)) for it in found]
+            first += len(run)
 
-    return Turn(
-        reasoning="".join(contents("reasoning")),
-        answer="".join(contents("answer")),
-        tool_calls=tuple(ToolCall(None, content) for content in contents("tool_call")),
-        spans=tuple(spans),
-        ended_in=spans[-1].part,
-    )
+    def calls_a_tool(self, steps: int) -> bool:
+        """Whether a tool call has begun within this many steps."""
+        cut = self._offsets[steps] if steps < len(self._offsets) else len(self._text)
+        return any(span.part == "tool_call" for span in self._spans_within(steps, cut))
+
+    def turn(self, steps: int, cut: int) -> Turn:
+        """The turn in this many steps, whose text reaches the caller up to the character `cut`."""
+        spans = tuple(self._spans_within(steps, cut))
+        texts = [self._plain(span.start, span.end) for span in spans]
+        begun = [span for span, text in zip(spans, texts, strict=True) if span.part != "answer" or text.strip()]
+        ended_in = begun[-1].part if begun else "answer"
+        calls = streamed_calls(delta for step in self._steps[:steps] for delta in step.calls)
+        calls = calls or [call for span in spans if span.part == "tool_call" for call in self._calls_in(span)]
+        parts = self.step_parts(steps, spans)
+
+        def joined(part: Part, separator: str) -> str:
+            return separator.join(text for span, text in zip(spans, texts, strict=True) if span.part == part and text)
+
+        return Turn(
+            reasoning=joined("reasoning", "\n"),
+            answer=joined("answer", ""),
+            tool_calls=tuple(calls),
+            spans=spans,
+            ended_in=ended_in,
+            ended_inside_call=ended_in == "tool_call" and not begun[-1].closed and not _is_whole(calls),
+            reasoning_tokens=parts.count("reasoning"),
+            answer_tokens=parts.count("answer"),
+            tool_call_tokens=parts.count("tool_call"),
+            step_parts=tuple(parts),
+        )
+
+    def step_parts(self, steps: int, spans: Sequence[Span]) -> list[Part | None]:
+        parts = [step.part for step in self._steps[:steps]]
+        for span in spans:
+            if span.start < span.end:
+                for index in self._steps_holding(span.start, span.end):
+                    if index < steps and not self._steps[index].special:
+                        parts[index] = parts[index] or span.part
+        return parts
+
+    def _spans_within(self, steps: int, cut: int) -> Iterator[Span]:
+        for first, span in self._spans:
+            if first >= steps or span.start > cut:
+                return
+            yield span if span.end < cut else replace(span, end=cut, closed=span.closed and span.end == cut)
+
+    def _steps_holding(self, start: int, end: int) -> range:
+        return range(max(0, bisect_right(self._offsets, start) - 1), bisect_left(self._offsets, end))
+
+    def _plain(self, start: int, end: int) -> str:
+        """Without the spellings of special tokens."""
+        steps = (self._steps[index] for index in self._steps_holding(start, end))
+        return "".join(it.text[max(0, start - it.offset) : end - it.offset] for it in steps if not it.special)
+
+    def _calls_in(self, span: Span) -> Iterator[ToolCall]:
+        """Special tokens separate a call's name from its arguments, so they are taken out afterwards."""
+        held = (self._steps[index] for index in self._steps_holding(span.start, span.end))
+        specials = {step.text for step in held if step.special and step.text}
+        for call in written_calls(self._text[span.start : span.end], span.recipient):
+            arguments = call.arguments
+            for spelling in specials:
+                arguments = arguments.replace(spelling, "")
+            yield ToolCall(call.name, arguments)
+
+
+def _is_whole(calls: Sequence[ToolCall]) -> bool:
+    """For a call with no closing marker: its arguments are JSON, or a Python call's, and they are complete."""
+    arguments = calls[-1].arguments.strip() if calls else ""
+    return is_whole_json(arguments) or (arguments.startswith("(") and arguments.endswith(")"))

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from inspector.common.wording import count, one_line, quote
+from inspector.common.wording import count, listed, one_line, quote
 from inspector.trace.matcher import Ending
 from inspector.trace.result import Status
 from inspector.trace.stop_rule import Reason
 from inspector.trace.tokens import UNNAMED_EOS_ID
 from inspector.trace.trace import Trace
+from inspector.trace.turn import Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,27 @@ class ServerVerdict:
 
 def verdict(trace: Trace, ending: Ending | None = None) -> str:
     ending = ending or trace.ending
-    length = ending.length
+    turn = trace.turn if ending is trace.ending else trace.turn_at(ending)
+    spent = f", {turn.reasoning_tokens:,} of them reasoning" if turn.reasoning_tokens else ""
+    place = _place(turn) if ending.finish_reason else ""
+    return f"{_brake_verdict(trace, ending, spent)} {place}".rstrip()
+
+
+def _place(turn: Turn) -> str:
+    """Where the ending fell, unless that is in the answer."""
+    if turn.ended_in == "reasoning":
+        return "It ended in the reasoning." if turn.answer.strip() or turn.tool_calls else "The answer had not begun."
+    if not turn.tool_calls:
+        return ""
+    if turn.ended_inside_call:
+        name = turn.tool_calls[-1].name
+        return f"It ended inside a call to {quote(name)}." if name else "It ended inside a tool call."
+    names = dict.fromkeys(quote(call.name) if call.name else "a tool" for call in turn.tool_calls)
+    return f"It called {listed(names)}."
+
+
+def _brake_verdict(trace: Trace, ending: Ending, spent: str) -> str:
+    length = ending.length + spent
     match ending.reason:
         case Reason.STOP_TOKEN:
             return _stop_token_verdict(trace, ending.matched or "", length)
@@ -40,7 +61,9 @@ def verdict(trace: Trace, ending: Ending | None = None) -> str:
         case Reason.MAX_TOKENS:
             return f"max_tokens cut the output after {length}."
         case Reason.CONTEXT_LIMIT:
-            return f"The context of {trace.model.context_size:,} tokens was full after {length} of output."
+            return (
+                f"The context of {trace.model.context_size:,} tokens was full after {ending.length} of output{spent}."
+            )
         case Reason.UNRECORDED if ending.note:
             return f"This trace cannot tell. {ending.note}"
         case Reason.UNRECORDED if trace.status is Status.FAILED:
@@ -48,7 +71,7 @@ def verdict(trace: Trace, ending: Ending | None = None) -> str:
         case Reason.UNRECORDED if trace.status is Status.CANCELLED:
             return f"The run was cancelled after {length}, before any brake acted."
         case Reason.UNRECORDED:
-            return f"No brake acts within the {length} recorded."
+            return f"No brake acts within the {ending.length} recorded{spent}."
 
 
 def finish_line(trace: Trace, ending: Ending) -> str:

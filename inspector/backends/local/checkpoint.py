@@ -11,6 +11,7 @@ from inspector.backends.local.architecture import Architecture, architectures
 from inspector.common.errors import InspectorError, gist
 from inspector.common.progress import Progress
 from inspector.storage.model_files import ModelFiles, Name, base_of, locate
+from inspector.tokenizing.learned_markers import learn_markers
 from inspector.tokenizing.stop_sources import stop_sources
 from inspector.tokenizing.tokenizer_swap import check_same_ids
 from inspector.tokenizing.turn_end import turn_end_ids
@@ -56,6 +57,7 @@ class Checkpoint:
             stop_sources=self._stop_sources(vocab_size),
             generation_settings={k: v for k, v in settings.items() if k not in _NOT_SETTINGS and k[0] != "_"},
             versions={name: version(name) for name in ("torch", "transformers", "tokenizers")},
+            markers=learn_markers(tokenizer),
         )
 
     def _stop_sources(self, vocab_size: int) -> dict[Source, tuple[int, ...]]:

@@ -122,7 +122,15 @@ class LlamaCpp(Dialect):
         for token in self._post("/tokenize", content=text, add_special=True, with_pieces=True)["tokens"]:
             data = token["piece"].encode() if isinstance(token["piece"], str) else bytes(token["piece"])
             tokens.append(Token(token_id=int(token["id"]), bytes=data, special=looks_special(data)))
-        return replace(prompt, tokens=tuple(tokens))
+        return replace(prompt, tokens=tuple(tokens), tools_dropped=self._drops_tools(prompt, text))
+
+    def _drops_tools(self, prompt: Prompt, text: str) -> bool:
+        if not prompt.template_args.get("tools"):
+            return False
+        without = {name: value for name, value in self._chat(prompt).items() if name != "tools"}
+        with suppress(RefusedError):
+            return bool(self._post("/apply-template", **without)["prompt"] == text)
+        return False
 
     def request(self, trace: Trace) -> tuple[str, Body]:
         _, body = super().request(replace(trace, prompt=Prompt(), steps=()))

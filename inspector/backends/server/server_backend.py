@@ -2,10 +2,11 @@
 
 import threading
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 from inspector.backends.interface import Backend
 from inspector.backends.server.dialects import recognise
@@ -14,10 +15,12 @@ from inspector.backends.server.server_vocabulary import ServerVocabulary
 from inspector.backends.server.stream_events import read_event
 from inspector.backends.server.stream_recorder import StreamRecorder
 from inspector.backends.server.waiting import POLL_SECONDS, cancellable, holding
+from inspector.common.errors import InspectorError
 from inspector.common.progress import Cancelled
 from inspector.trace.capabilities import Capabilities
 from inspector.trace.model_info import ModelInfo
 from inspector.trace.recording import Recording
+from inspector.trace.stop_rule import Reason
 from inspector.trace.tokens import Token
 from inspector.trace.trace import Prompt, Trace
 from inspector.trace.verdict import ServerVerdict
@@ -91,7 +94,13 @@ class ServerBackend(Backend):
         path, body = self._dialect.request(trace)
         with holding(_slots(self._endpoint.address)), self._endpoint.explaining():
             event = read_event(self._endpoint.post(path, body | self._dialect.brakes(trace)))
-        agrees = (event.text, event.finish_reason) == (trace.ending.text, trace.ending.finish_reason)
+        # A server that parses no tool calls, or is told which tool to call, says "stop" after one.
+        reasons = (
+            {trace.ending.finish_reason, "stop"}
+            if trace.ending.finish_reason == "tool_calls"
+            else {trace.ending.finish_reason}
+        )
+        agrees = event.text == trace.ending.text and event.finish_reason in reasons
         return ServerVerdict(event.text, event.generated, event.finish_reason, event.matched, agrees)
 
     def _run_row(self, row: Recording, failures: list[Exception]) -> None:
@@ -109,8 +118,18 @@ class ServerBackend(Backend):
             for event in events:
                 recorder.take(read_event(event, self._dialect.latin1_fragments))
                 if row.done:
+                    if row.ending.reason is Reason.MAX_TOKENS:
+                        self._read_closing_events(events, recorder)
                     return
         recorder.finish()
+
+    def _read_closing_events(self, events: Iterator[Any], recorder: StreamRecorder) -> None:
+        """The server has the same limit, so its finish reason comes next. The trace is whole without it."""
+        with suppress(InspectorError), self._endpoint.explaining():
+            for event in map(read_event, events):
+                if event.text or event.calls or event.entries:
+                    return
+                recorder.take(event)
 
 
 @cache

@@ -1,11 +1,16 @@
 """One event of a streamed answer, in one shape for chats and plain completions and for every server."""
 
 import codecs
+import json
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from inspector.trace.steps import CallDelta
+
 _NOT_SCORED = -9999  # how OpenAI and vLLM write "too small to say"
+_REASONING_TYPES = ("thinking", "reasoning")
 
 
 class Entry(NamedTuple):
@@ -25,6 +30,10 @@ class Event(NamedTuple):
     """The stop token's id or the stop sequence, from servers that say."""
     generated: int | None
     """How many tokens so far."""
+    reasoning: str = ""
+    """The start of `text` that came as reasoning."""
+    calls: tuple[CallDelta, ...] = ()
+    reasoning_tokens: int | None = None
 
 
 class _Scored(BaseModel):
@@ -47,11 +56,50 @@ class _Logprobs(BaseModel):
     top_logprobs: list[dict[str, float | None] | None] | None = None
 
 
+class _Function(BaseModel):
+    name: str | None = None
+    arguments: str | dict[str, Any] | None = None
+
+
+class _Call(BaseModel):
+    index: int | None = None
+    function: _Function | None = None
+
+
+class _ContentPart(BaseModel):
+    type: str = "text"
+    text: str | None = None
+    thinking: "str | list[_ContentPart] | None" = None
+
+    @property
+    def words(self) -> str:
+        inner = self.thinking
+        return "".join(it.words for it in inner) if isinstance(inner, list) else inner or self.text or ""
+
+
 class _Message(BaseModel):
     reasoning: str | None = None
     reasoning_content: str | None = None
-    content: str | None = None
+    content: str | list[_ContentPart] | None = None
     refusal: str | None = None
+    tool_calls: list[_Call] | None = None
+    function_call: _Function | None = None
+
+    def texts(self) -> tuple[str, str]:
+        """The reasoning and the answer."""
+        parts = self.content if isinstance(self.content, list) else [_ContentPart(text=self.content)]
+        thoughts = "".join(it.words for it in parts if it.type in _REASONING_TYPES)
+        answer = "".join(it.words for it in parts if it.type not in _REASONING_TYPES)
+        return self.reasoning or self.reasoning_content or thoughts, answer + (self.refusal or "")
+
+    def calls(self) -> Iterator[CallDelta]:
+        for place, call in enumerate(self.tool_calls or [_Call(function=self.function_call)]):
+            if function := call.function:
+                given = function.arguments
+                arguments = json.dumps(given, ensure_ascii=False) if isinstance(given, dict) else given or ""
+                yield CallDelta(
+                    place if call.index is None else call.index, _valid(function.name or "") or None, _valid(arguments)
+                )
 
 
 class _Choice(BaseModel):
@@ -65,7 +113,13 @@ class _Choice(BaseModel):
     matched_stop: int | str | None = None
 
 
+class _Details(BaseModel):
+    reasoning_tokens: int | None = None
+
+
 class _Counts(BaseModel):
+    completion_tokens_details: _Details | None = None
+    reasoning_tokens: int | None = None
     completion_tokens: int | None = None
     predicted_n: int | None = None
 
@@ -81,13 +135,21 @@ def read_event(document: Any, latin1_fragments: bool = False) -> Event:
     chunk = _Chunk.model_validate(document)
     choice = chunk.choices[0] if chunk.choices else _Choice()
     said = choice.delta or choice.message or _Message(content=choice.text)
-    text = "".join(filter(None, [said.reasoning or said.reasoning_content, said.content, said.refusal]))
+    reasoning, answer = said.texts()
+    text = reasoning + answer
     entries = _entries(choice.logprobs or _Logprobs(), text if latin1_fragments else None)
     if choice.token_ids and len(choice.token_ids) == len(entries):
         entries = [entry._replace(token_id=n) for entry, n in zip(entries, choice.token_ids, strict=True)]
     count = chunk.usage.completion_tokens if chunk.usage else chunk.timings.predicted_n if chunk.timings else None
     matched = choice.matched_stop if choice.stop_reason is None else choice.stop_reason
-    return Event(text, entries, choice.finish_reason, matched, count)
+    usage = chunk.usage or _Counts()
+    spent = (usage.completion_tokens_details or _Details()).reasoning_tokens or usage.reasoning_tokens
+    return Event(text, entries, choice.finish_reason, matched, count, reasoning, tuple(said.calls()), spent)
+
+
+def _valid(text: str) -> str:
+    """Without lone surrogates, which JSON allows and a stored trace does not."""
+    return text.encode(errors="replace").decode()
 
 
 def _entries(logprobs: _Logprobs, text: str | None) -> list[Entry]:

@@ -7,9 +7,11 @@ from inspector.backends.server.server_vocabulary import UNNAMED_EOS, ServerVocab
 from inspector.backends.server.stream_events import Entry, Event
 from inspector.common.errors import InspectorError
 from inspector.common.wording import count, quote
+from inspector.trace.part_markers import Part
 from inspector.trace.recording import Recording
-from inspector.trace.steps import Step
+from inspector.trace.steps import CallDelta, Step
 from inspector.trace.tokens import UNNAMED_EOS_ID, Token, stand_in_id
+from inspector.trace.tool_calls import is_whole_json
 
 _OWN_STOPS = ("stop", "eos", "eos_token", "end_turn", "tool_calls", "function_call")
 
@@ -23,8 +25,37 @@ class StreamRecorder:
         self._held: Step | None = None
         """A special token waits here until what follows shows whether the server stopped on it."""
         self._last = Event("", [], None, None, None)
+        self._part: Part | None = None
+        """The field that the stream is in. None is the content, in which markers may still tell parts apart."""
+        self._call_numbers: dict[int, int] = {}
+        """From the server's index of a call to ours."""
+        self._call_texts: list[list[str]] = []
 
     def take(self, event: Event) -> None:
+        if event.finish_reason:
+            self._row.report(event.finish_reason)
+        answer = event.text[len(event.reasoning) :]
+        if event.entries:
+            self._take_text(event)
+        else:  # one step for each field
+            self._take_text(event._replace(text=event.reasoning, calls=()))
+            self._take_text(event._replace(text=answer, reasoning="", calls=()))
+            if event.calls:
+                self._part = "tool_call"
+                self._add(replace(self._inferred(b"", self._length), calls=self._numbered(event.calls)))
+        self._last = Event(
+            "",
+            [],
+            event.finish_reason or self._last.finish_reason,
+            self._last.matched if event.matched is None else event.matched,
+            event.generated or self._last.generated,
+            reasoning_tokens=event.reasoning_tokens or self._last.reasoning_tokens,
+        )
+
+    def _take_text(self, event: Event) -> None:
+        if event.text or event.calls:
+            self._part = "reasoning" if event.reasoning else None if event.text else "tool_call"
+        answer_start = len(self._text) + len(event.reasoning.encode(errors="replace"))
         self._text += event.text.encode(errors="replace")
         entries, gap = event.entries, b""
         if self._text.endswith(scored := b"".join(entry.data for entry in entries)):
@@ -33,21 +64,33 @@ class StreamRecorder:
             gap, entries = gap + entries[0].data.removesuffix(own), [entries[0]._replace(data=own)]
         skipped = event.generated - self._length - len(entries) if event.generated and entries else 0
         self._add_inferred(gap, max(skipped, bool(gap)))
-        for entry in entries:
+        for number, entry in enumerate(entries, 1):
+            if event.text != event.reasoning and self._placed >= answer_start:
+                self._part = None
             is_sent = bool(entry.data) and entry.data in self._text[self._placed :]
             step = scored_step(entry, is_sent, self._row.start, self._vocabulary)
             self._placed += len(entry.data) if is_sent or not step.special else 0
-            self._add(step)
-        self._last = Event(
-            "",
-            [],
-            event.finish_reason or self._last.finish_reason,
-            self._last.matched if event.matched is None else event.matched,
-            event.generated or self._last.generated,
-        )
+            if not step.special:
+                step = replace(step, part=self._part)
+            self._add(replace(step, calls=self._numbered(event.calls)) if number == len(entries) else step)
+
+    def _numbered(self, deltas: tuple[CallDelta, ...]) -> tuple[CallDelta, ...]:
+        """Some servers give every call the index 0, so a name that follows whole arguments begins another call."""
+        numbered = []
+        for delta in deltas:
+            number = self._call_numbers.get(delta.index)
+            if number is None or (delta.name and delta.arguments and is_whole_json("".join(self._call_texts[number]))):
+                number = self._call_numbers[delta.index] = len(self._call_texts)
+                self._call_texts.append([])
+            self._call_texts[number].append(delta.arguments)
+            numbered.append(replace(delta, index=number))
+        return tuple(numbered)
 
     def finish(self) -> None:
         reason, total, server = self._last.finish_reason, self._last.generated or 0, self._row.start.model.server
+        if reason in _OWN_STOPS and self._ran_out(total):
+            reason = "length"
+        self._add_hidden_reasoning(total - self._length - (reason in _OWN_STOPS and not self._held))
         if reason in _OWN_STOPS:
             if not self._held:
                 self._add_inferred(b"", total - self._length - 1)
@@ -65,6 +108,25 @@ class StreamRecorder:
         elif not self._row.done:
             raise InspectorError(f"The server at {server} dropped the stream after {count(self._length, 'token')}.")
 
+    def _ran_out(self, total: int) -> bool:
+        """Some servers report a normal stop at the limit. A stop token may be the last that fits, so more is needed."""
+        limit = self._row.start.brakes.max_tokens
+        if total < limit or self._held or self._last.matched is not None:
+            return False
+        is_call_cut = bool(self._call_texts) and not is_whole_json("".join(self._call_texts[-1]))
+        return is_call_cut or (self._last.reasoning_tokens or 0) >= limit
+
+    def _add_hidden_reasoning(self, missing: int) -> None:
+        """Reasoning that was counted and not sent. It came first, and so is the first that a lower limit cuts."""
+        sent = sum(step.part == "reasoning" for step in self._row.steps)
+        hidden = min((self._last.reasoning_tokens or 0) - sent, missing, self._row.start.brakes.max_tokens)
+        if hidden > 0:
+            steps = (self._inferred(b"", self._length + n) for n in range(hidden))
+            self._row.insert_first([replace(step, part="reasoning") for step in steps])
+        # The reasoning is now all counted, so any other missing step is not part of it.
+        if self._last.reasoning_tokens and self._part == "reasoning":
+            self._part = None
+
     @property
     def _length(self) -> int:
         return len(self._row.steps) + bool(self._held)
@@ -73,8 +135,11 @@ class StreamRecorder:
         self._placed += len(data)
         for index in range(min(steps, self._row.start.brakes.max_tokens)):
             piece = data[index:] if index == steps - 1 else data[index : index + 1]
-            # Empty steps differ from each other, or they would read as a loop.
-            self._add(Step(token_id=stand_in_id(piece or b"\0%d" % self._length), bytes=piece, inferred=True))
+            self._add(self._inferred(piece, self._length))
+
+    def _inferred(self, data: bytes, number: int) -> Step:
+        # Empty steps differ from each other, or they would read as a loop.
+        return Step(token_id=stand_in_id(data or b"\0%d" % number), bytes=data, inferred=True, part=self._part)
 
     def _add(self, step: Step) -> None:
         self._release()
