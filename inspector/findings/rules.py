@@ -109,7 +109,8 @@ STOP_NEARLY_MATCHED = Rule(
     code="stop_nearly_matched",
     severity="warning",
     detects={
-        "trace": "A stop sequence differs from the output only in case, spaces or a literal `\\n`, or only looks like a special token."
+        "trace": "A stop sequence differs from the output only in case, spaces or a literal `\\n`, "
+        "or only looks like a special token."
     },
     why="Stop sequences match exactly, so the output went on.",
     remedy="Use the text that the model writes.",
@@ -167,7 +168,8 @@ BUDGET_SPENT_REASONING = Rule(
     code="budget_spent_reasoning",
     severity="warning",
     detects={
-        "trace": f"`max_tokens` cut an output that was not looping, before its answer or after {MOSTLY_REASONING:.0%} or more "
+        "trace": f"`max_tokens` cut an output that was not looping, before its answer or after "
+        f"{MOSTLY_REASONING:.0%} or more "
         "of it went on reasoning."
     },
     why="Reasoning counts towards the limit, so the caller gets little or no answer.",

@@ -1,5 +1,6 @@
 """The header with which a chat template opens a user's turn, as the prompt itself shows it."""
 
+import re
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from inspector.trace.tokens import Token
 from inspector.trace.trace import Trace
 
 _LONGEST_HEADER = 24
+_NAMES_THE_USER = re.compile(rb"user|human|\[INST\]", re.IGNORECASE)
 
 
 class UserHeader(NamedTuple):
@@ -25,7 +27,7 @@ def last_message(trace: Trace, role: str) -> str:
 
 
 def user_header(trace: Trace) -> UserHeader | None:
-    """The shortest text before the user's message that starts with a special token and does not also cue the reply."""
+    """The shortest text before the user's message that starts with a special token and names the role."""
     tokens, message = trace.prompt.tokens, last_message(trace, "user").strip().encode()
     data = b"".join(token.bytes for token in tokens)
     # Special tokens are blanked, so that a short message is not found inside one's spelling.
@@ -38,6 +40,6 @@ def user_header(trace: Trace) -> UserHeader | None:
     for start, token in reversed(before[-_LONGEST_HEADER:]):
         if token.special:
             specials.insert(0, token)
-            if (header := data[start:end].strip()) not in cue:
+            if _NAMES_THE_USER.search(header := data[start:end].strip()) and header not in cue:
                 return UserHeader(header.decode(errors="replace"), tuple(specials), cue.decode(errors="replace"))
     return None

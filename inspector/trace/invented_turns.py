@@ -34,7 +34,7 @@ def invented_turn(answer: str, prompt: str, is_chat: bool) -> InventedTurn | Non
     given = list(_LABEL.finditer(prompt))
     cue = _name(given[-1]) if given and not prompt[given[-1].end() :].strip(" *\n") else None
     supplied = _supplied_labels([_name(it) for it in given], cue, is_chat)
-    wants_script = bool(_ASKS_FOR_SCRIPT.search(prompt)) and (is_chat or cue is None)
+    is_script = bool(_ASKS_FOR_SCRIPT.search(prompt)) and (is_chat or cue is None)
     fences = code_fences(answer)
     first_text = len(answer) - len(answer.lstrip())
     has_acted, previous = cue in _ACTIONS, None
@@ -48,15 +48,16 @@ def invented_turn(answer: str, prompt: str, is_chat: bool) -> InventedTurn | Non
             start, stop = line.start() - 1, "\n" + line[0]
             if name == "observation" and has_acted:
                 return InventedTurn("observation", start, label, stop)
-            if name in supplied and not wants_script:
+            if name in supplied and not is_script:
                 return InventedTurn("speaker" if name in _ASKERS else "example", start, label, stop)
-            if not wants_script and _is_next_speaker(line, previous, answer):
+            if not is_script and _is_next_speaker(line, previous, answer):
                 return InventedTurn("speaker", start, label, stop)
             # A base model can take the "A:" of a question for the first of several choices, and list the others.
             if cue == "a" and name == "b" and supplied and "b" not in map(_name, given) and not is_chat:
                 end = answer.index("\n")
                 is_one_line = end > first_text and not answer[end : line.start()].strip()
                 return InventedTurn("example", *((end, label, "\n") if is_one_line else (start, label, stop)))
+        is_script = is_script or name in _ASKERS  # this line was in order, so the answer is itself a script
         has_acted, previous = has_acted or name in _ACTIONS, line
     return None
 
@@ -86,7 +87,5 @@ def _is_next_speaker(line: re.Match[str], previous: re.Match[str] | None, answer
     if _name(line) not in _ASKERS and line["whole"] != "### Instruction:":
         return False
     before = answer[: line.start()].rstrip()
-    if previous and _name(previous) in _ASKERS:  # the answer is itself a script
-        return False
     follows_field = previous and _name(previous) not in _ANSWERERS and "\n" not in before[previous.start() :]
     return not follows_field and not before.endswith(":")  # as in "Host: db", "User: root"

@@ -38,7 +38,7 @@ def step_at(trace: Trace, offset: int) -> int:
 
 def has_content(trace: Trace) -> bool:
     """Whether the caller gets an answer or a tool call."""
-    return bool(trace.turn.tool_calls or (trace.turn.answer.strip() and trace.ending.text.strip()))
+    return bool(trace.turn.tool_calls or trace.turn.answer.strip())
 
 
 def without_limit(trace: Trace) -> Ending:

@@ -7,8 +7,15 @@ from typing import Literal, NamedTuple
 from pydantic_core import from_json
 
 _FENCE = re.compile(r"^(?P<before>[^`\n]*?)(?P<marks>`{3,}|~{3,})(?P<after>[^`\n]*)$", re.MULTILINE)
-# An object anywhere, but an array only where it cannot be an index, a citation or an interval.
-_JSON_START = re.compile(r'\{(?=\s*")|\[(?=\s*["{])|^ *\[(?=\s*[\[\d-])|\A\s*[{\[](?=\s*\Z)', re.MULTILINE)
+_JSON_START = re.compile(
+    r"""
+      (?:\{|\[(?=\s*\{))(?=\s*\{?\s*"[^"\n]{0,200}"\s*:)  # an object with a key, anywhere
+    | (?:^|:)\ *(?:\{(?=\s*")|\[(?=\s*["{]))              # less will do on a new line, or after a colon
+    | ^\ *\[(?=\s*[\[\d-])                                # in mid-line, this would be an index or an interval
+    | \A\s*[{\[](?=\s*\Z)
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 _CONTROL = re.compile(r"[\x00-\x1f]")
 _DECODER = json.JSONDecoder(strict=False)
 _MOST_INVALID = 32  # each costs a pass over the text
@@ -65,14 +72,6 @@ def open_json(text: str) -> int | None:
         except (RecursionError, ValueError):  # nested too deeply, or a number too long for Python
             return None
     return None
-
-
-def is_json(text: str) -> bool:
-    try:
-        from_json(text)
-    except ValueError:
-        return False
-    return True
 
 
 def open_structure(text: str, before: str = "") -> Structure | None:

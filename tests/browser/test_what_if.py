@@ -11,7 +11,7 @@ def test_a_button_cures_the_wrong_stop_token(page, dashboard):
     button(page, "The wrong stop token").click()
     expect(page.locator(".si-finding").first).to_contain_text("<|im_end|>, which is not a stop token")
     expect(page.locator(".legendtext").filter(has_text="not a stop token")).to_contain_text("<|im_end|>")
-    button(page, "Add it to the stop tokens").click()
+    button(page, "Add it to the stop tokens: ends after 24 tokens").click()
     expect_verdict(page, "ended its turn with <|im_end|> after 24 tokens")
     expect(page.get_by_text("Nothing looks wrong")).to_be_visible()
 

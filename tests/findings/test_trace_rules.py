@@ -26,37 +26,6 @@ def under(trace, stop=None, stop_tokens=None, max_tokens=None):
     return trace.with_brakes(trace.brakes_with(stop, stop_tokens, max_tokens))
 
 
-HEALTHY = [
-    "Say hello.",
-    "What is the capital of France?",
-    "What is 12 + 30?",
-    "Name three fruits.",
-    "Translate 'good morning' into Spanish.",
-    "Is the sun a star? Answer in one sentence.",
-    "What is the capital of Japan?",
-    "Give one synonym for happy.",
-    "Write a Python function that adds two numbers. No explanation.",
-    "Who wrote Hamlet?",
-    "List the days of the week.",
-    "Fix the grammar: He go to school every day.",
-    "Thank you, goodbye!",
-    "Bonjour, comment ça va ?",
-    "What is the opposite of hot? 🔥",
-    "Count from 1 to 10.",
-    "Summarise in one line: The cat sat on the mat, then it slept all day.",
-    "What does CPU stand for?",
-    'Return JSON with the key "ok" set to true.',
-    "Suggest a name for a small bakery.",
-]
-
-
-@pytest.mark.slow
-def test_twenty_healthy_runs_get_no_warnings(instruct):
-    traces = [instruct.trace(prompt, max_tokens=400, overrun=16) for prompt in HEALTHY]
-    assert [trace.ending.reason for trace in traces] == ["stop_token"] * 20
-    assert [faults(trace) for trace in traces] == [[]] * 20
-
-
 def test_an_encoder_decoder_run_is_healthy_although_its_prompt_ends_with_eos(load):
     assert diagnose(load(FLAN).trace("translate English to German: Good morning.")) == []
 

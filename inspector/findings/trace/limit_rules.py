@@ -95,4 +95,9 @@ def _cut_off(trace: Trace) -> Finding:
 def _spent_on_reasoning(trace: Trace) -> str | None:
     if trace.turn.ended_in == "reasoning":
         return "max_tokens was spent on reasoning, before the answer began."
+    reasoning, used = trace.turn.reasoning_tokens, trace.ending.tokens
+    if reasoning >= rules.MOSTLY_REASONING * used:
+        return (
+            f"Reasoning took {reasoning:,} of the {count(used, 'token')} allowed, so max_tokens cut the answer short."
+        )
     return None

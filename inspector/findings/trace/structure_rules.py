@@ -9,7 +9,8 @@ from inspector.findings.trace.stop_sequence_rules import removal_of
 from inspector.trace.chat_headers import last_message
 from inspector.trace.patterns import unheeded_end
 from inspector.trace.stop_rule import Reason
-from inspector.trace.structures import is_json, open_json, open_structure
+from inspector.trace.structures import open_json, open_structure
+from inspector.trace.tool_calls import is_whole_json
 from inspector.trace.trace import Trace
 
 
@@ -36,10 +37,11 @@ def findings(trace: Trace) -> Iterator[Finding]:
 
 def _cut_call(trace: Trace) -> tuple[str, str] | None:
     turn, ending = trace.turn, trace.ending
-    if not turn.tool_calls or is_json(arguments := turn.tool_calls[-1].arguments):
+    arguments = turn.tool_calls[-1].arguments if turn.tool_calls else ""
+    if is_whole_json(arguments):
         return None
     is_cut = open_json(arguments) is not None
-    if not is_cut and turn.ended_in == "tool_call":  # arguments in another syntax, or not yet begun
+    if not is_cut and turn.ended_inside_call:  # arguments in another syntax, or not yet begun
         is_cut = ending.finish_reason == "length" or (ending.reason is Reason.STOP_SEQUENCE and _call_went_on(trace))
     return ("a tool call's arguments", arguments) if is_cut else None
 
@@ -47,7 +49,9 @@ def _cut_call(trace: Trace) -> tuple[str, str] | None:
 def _call_went_on(trace: Trace) -> bool:
     """A stop sequence may be the marker that closes the call, which loses nothing."""
     calls, whole = trace.turn.tool_calls, trace.with_brakes(trace.brakes_with((), None, None)).turn.tool_calls
-    return len(whole) >= len(calls) and len(whole[len(calls) - 1].arguments.strip()) > len(calls[-1].arguments.strip())
+    if not calls or len(whole) < len(calls):
+        return bool(whole)
+    return len(whole[len(calls) - 1].arguments.strip()) > len(calls[-1].arguments.strip())
 
 
 def _cut_answer(trace: Trace) -> tuple[str, str] | None:
@@ -60,6 +64,5 @@ def _cut_answer(trace: Trace) -> tuple[str, str] | None:
         return None
     # Stopping at the closing fence is a common way to get just the code.
     if structure.kind != "JSON" and ending.reason is Reason.STOP_SEQUENCE:
-        if not open_structure(answer + (ending.matched or ""), before):
-            return None
+        return (structure.kind, answer) if open_structure(answer + (ending.matched or ""), before) else None
     return structure.kind, answer
