@@ -18,6 +18,7 @@ from inspector.common.wording import count, quote
 from inspector.trace.matcher import Ending
 from inspector.trace.patterns import STOPPED
 from inspector.trace.stop_rule import Reason
+from inspector.trace.turn import Turn
 
 SHARES = (0.9, 0.95, 0.99)
 _Need = Literal["more samples", "longer samples", "a longer context", "the missing samples", "answers with text"]
@@ -58,6 +59,8 @@ class AnswerLengths:
     endings: Sequence[Ending]
     is_complete: bool = True
     """False while samples are missing. They may be the long ones, so no share or limit is given."""
+    turns: Sequence[Turn] = ()
+    """The parts of each sample, where they are known."""
 
     @property
     def finished(self) -> int:
@@ -65,8 +68,18 @@ class AnswerLengths:
 
     @cached_property
     def empty(self) -> list[Ending]:
-        """Answers that a stop token or stop sequence ended before any text."""
-        return [ending for ending in self.endings if ending.reason in STOPPED and not ending.text.strip()]
+        """Answers that a stop token or stop sequence ended before any text or tool call. Reasoning is neither."""
+        are_empty = [turn.is_empty for turn in self.turns] or [not ending.text.strip() for ending in self.endings]
+        return [
+            ending
+            for ending, is_empty in zip(self.endings, are_empty, strict=True)
+            if is_empty and ending.reason in STOPPED
+        ]
+
+    @property
+    def reasoning_tokens(self) -> int:
+        """In all the samples together."""
+        return sum(turn.reasoning_tokens for turn in self.turns)
 
     @cached_property
     def curve(self) -> list[Estimate]:
@@ -123,8 +136,18 @@ class AnswerLengths:
             sentences = [f"{samples} cannot support a limit."]
         if (cut := self.share_cut(max_tokens)) and limits[-1].needs != "a longer context":
             sentences.append(f"The current {max_tokens:,} cuts {cut.as_share()}.")
+        if self.reasoning_tokens:
+            sentences.append(self._reasoning_summary())
         if self.empty:
             sentences.append(f"{len(self.empty):,} of the {samples} ended with no text.")
         if any(ending.approximate for ending in self.endings):
             sentences.append("The server's counts are approximate.")
         return " ".join(sentences)
+
+    def _reasoning_summary(self) -> str:
+        samples, tokens = len(self.endings), sum(ending.tokens for ending in self.endings)
+        pairs = zip(self.endings, self.turns, strict=True)
+        cut = sum(ending.reason not in STOPPED and turn.ended_in == "reasoning" for ending, turn in pairs)
+        reasoning = self.reasoning_tokens / samples
+        means = f"The samples average {tokens / samples:,.0f} tokens, {reasoning:,.0f} of them reasoning"
+        return f"{means}; {cut:,} of {samples:,} ran out while reasoning." if cut else f"{means}."

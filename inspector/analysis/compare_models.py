@@ -19,10 +19,11 @@ from inspector.trace.request import StopSequences
 from inspector.trace.result import Status
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
+from inspector.trace.turn import PART_COUNTS, Turn
 
 _CSV_COLUMNS = (
     *("model", "prompt", "reason", "tokens", "approximate", "finish_reason", "matched"),
-    *("loop", "empty", "wasted", "text", "problem"),
+    *("loop", "empty", "wasted", "text", "problem", *PART_COUNTS),
 )
 
 
@@ -32,6 +33,7 @@ class Outcome(NamedTuple):
     empty: bool
     wasted: int
     """Tokens generated after the model had ended its turn."""
+    turn: Turn
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Behaviour:
     loops: Estimate | None = None
     empty: Estimate | None = None
     wasted: Estimate | None = None
+    reasoning_tokens: Estimate | None = None
+    answer_tokens: Estimate | None = None
+    tool_call_tokens: Estimate | None = None
 
     @classmethod
     def of(cls, batch: Batch) -> "Behaviour":
@@ -67,6 +72,9 @@ class Behaviour:
             loops=share([row.loop for row in rows]),
             empty=share([row.empty for row in rows]),
             wasted=intervals.mean([row.wasted for row in rows]),
+            reasoning_tokens=intervals.mean([row.turn.reasoning_tokens for row in rows]),
+            answer_tokens=intervals.mean([row.turn.answer_tokens for row in rows]),
+            tool_call_tokens=intervals.mean([row.turn.tool_call_tokens for row in rows]),
         )
 
     @property
@@ -90,14 +98,23 @@ class Behaviour:
         """The estimates in words, by label."""
         if not (self.tokens and self.loops and self.empty and self.wasted):
             return {}
-        is_approximate = any(outcome.ending.approximate for outcome in self.outcomes.values())
-        qualifier = "at least " if self.unrecorded else "about " if is_approximate else ""
         return {
-            "Mean length": qualifier + self.tokens.as_number(),
+            "Mean length": self._qualifier + self.tokens.as_number(),
             "Loops": self.loops.as_share(),
             "Empty answers": self.empty.as_share(),
             "Tokens past the turn's end": self.wasted.as_number(),
         }
+
+    @property
+    def part_lengths(self) -> dict[str, str]:
+        """The mean length of each part in words, by label."""
+        means = {"reasoning": self.reasoning_tokens, "answer": self.answer_tokens, "tool calls": self.tool_call_tokens}
+        return {f"Of which {name}": self._qualifier + mean.as_number() for name, mean in means.items() if mean}
+
+    @property
+    def _qualifier(self) -> str:
+        is_approximate = any(outcome.ending.approximate for outcome in self.outcomes.values())
+        return "at least " if self.unrecorded else "about " if is_approximate else ""
 
     def replay(self, *, stop: StopSequences | None = None, max_tokens: int | None = None) -> "Behaviour":
         """The same rows under other brakes, without running the model."""
@@ -165,6 +182,18 @@ class Comparison(BatchResult, Sequence[Behaviour]):
         return to_csv(_CSV_COLUMNS, ({column: row.get(column) for column in _CSV_COLUMNS} for row in rows))
 
 
+def figure_rows(models: Sequence[Behaviour]) -> dict[str, list[str]]:
+    """Each figure for each model. The mean length is split into its parts if any model did more than answer."""
+    rows = {label: [model.figures[label] for model in models] for label in models[0].figures}
+    turns = [outcome.turn for model in models for outcome in model.outcomes.values()]
+    if not any(turn.has_parts for turn in turns):
+        return rows
+    parts = {label: [model.part_lengths[label] for model in models] for label in models[0].part_lengths}
+    if not any(turn.tool_calls for turn in turns):
+        del parts["Of which tool calls"]
+    return {"Mean length": rows["Mean length"], **parts, **rows}
+
+
 def _set_summary(models: list[Behaviour]) -> str:
     first, *others = sorted(models, key=lambda model: -model.stopped / len(model.outcomes))
     parts = [f"{first.name} stopped before any limit on {first.stopped} of {count(len(first.outcomes), 'prompt')}"]
@@ -198,11 +227,11 @@ def _outcome(trace: Trace) -> Outcome:
     ending, turn_end = trace.ending, unheeded_end(trace)
     loop = find_loop(trace)
     wasted = 0 if turn_end is None else ending.tokens - turn_end - 1
-    return Outcome(ending, bool(loop and loop.start < ending.tokens), not ending.text.strip(), wasted)
+    return Outcome(ending, bool(loop and loop.start < ending.tokens), trace.turn.is_empty, wasted, trace.turn)
 
 
 def _model_document(model: Behaviour) -> dict[str, Any]:
-    estimates = {name: getattr(model, name) for name in ("tokens", "loops", "empty", "wasted")}
+    estimates = {name: getattr(model, name) for name in ("tokens", "loops", "empty", "wasted", *PART_COUNTS)}
     document = {
         "name": model.name,
         "status": model.batch.status,
@@ -221,6 +250,7 @@ def _rows(model: Behaviour) -> Iterator[dict[str, Any]]:
     for index, prompt in enumerate(model.batch.request.prompts):
         if outcome := model.outcomes.get(index):
             facts = asdict(outcome.ending) | {"loop": outcome.loop, "empty": outcome.empty, "wasted": outcome.wasted}
+            facts |= outcome.turn.counts
         else:
             facts = {"problem": model.batch.refused.get(index) or model.problem or "Not finished."}
         yield {"prompt": prompt} | facts

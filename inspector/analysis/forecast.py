@@ -13,8 +13,9 @@ from inspector.trace.matcher import Ending
 from inspector.trace.result import Status
 from inspector.trace.settings import DEFAULT_MAX_TOKENS, Brakes
 from inspector.trace.trace import Trace
+from inspector.trace.turn import PART_COUNTS
 
-_CSV_COLUMNS = ("series", "sample", "seed", "status", "reason", "tokens", "approximate", "text")
+_CSV_COLUMNS = ("series", "sample", "seed", "status", "reason", "tokens", "approximate", "text", *PART_COUNTS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +34,11 @@ class Forecast(BatchResult):
     @cached_property
     def series(self) -> list[AnswerLengths]:
         return [
-            AnswerLengths([trace.ending for trace in batch.traces.values()], batch.status is Status.WHOLE)
+            AnswerLengths(
+                [trace.ending for trace in batch.traces.values()],
+                batch.status is Status.WHOLE,
+                [trace.turn for trace in batch.traces.values()],
+            )
             for batch in self.batches
         ]
 
@@ -73,7 +78,7 @@ class Forecast(BatchResult):
 
     def csv(self) -> bytes:
         rows = (
-            (batch.request.label, index + 1, trace.sampling.seed, trace.status, *_csv_cells(trace.ending))
+            (batch.request.label, index + 1, trace.sampling.seed, trace.status, *_csv_cells(trace))
             for batch in self.batches
             for index, trace in batch.traces.items()
         )
@@ -86,11 +91,12 @@ class Forecast(BatchResult):
             "share_cut": cut and {"max_tokens": self.limit} | cut._asdict(),
             "limits": [asdict(lengths.limit_for(share)) for share in SHARES],
             "curve": [point._asdict() for point in lengths.curve] if lengths.is_complete else [],
-            "endings": [asdict(ending) for ending in lengths.endings],
+            "endings": [asdict(trace.ending) | trace.turn.counts for trace in batch.traces.values()],
             "seeds": [trace.sampling.seed for trace in batch.traces.values()],
             "refused": [{"prompt": index + 1, "problem": cause} for index, cause in batch.refused.items()],
         }
 
 
-def _csv_cells(ending: Ending) -> tuple[object, ...]:
-    return ending.reason, ending.tokens, ending.approximate, ending.text
+def _csv_cells(trace: Trace) -> tuple[object, ...]:
+    ending = trace.ending
+    return ending.reason, ending.tokens, ending.approximate, ending.text, *trace.turn.counts.values()

@@ -51,7 +51,7 @@ KINDS = {
             Trace,
             verdict,
             lambda trace: [trace.model.choice.typed],
-            lambda trace: {"verdict": verdict(trace), "ending": asdict(trace.ending)},
+            lambda trace: {"verdict": verdict(trace), "ending": asdict(trace.ending), "turn": trace.turn.document()},
             trace_csv,
             html_export.trace_html,
         ),

@@ -8,9 +8,10 @@ from typer import Argument, Option
 from inspector.common.errors import InspectorError
 from inspector.common.wording import typed_token, unescape
 from inspector.storage.files import parse_json, read_bounded
+from inspector.tokenizing.prompt_encoding import with_tools
 from inspector.trace.settings import Sampling
 
-_LARGEST_MESSAGES_FILE = 16 * 2**20
+_LARGEST_JSON_FILE = 16 * 2**20
 
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A Hugging Face name or a folder.")]
 PromptText = Annotated[str, Argument(metavar="PROMPT", help="The user's message, or raw text.")]
@@ -24,7 +25,8 @@ Speedups = Annotated[bool, Option(help="Off, the model runs exactly as transform
 Chat = Annotated[bool | None, Option("--chat/--raw", help="Use the chat template [default: if there is one].")]
 System = Annotated[str | None, Option(help="A system message.")]
 Messages = Annotated[Path | None, Option(help="A JSON list of the messages that come before PROMPT.")]
-TemplateArgs = Annotated[str | None, Option(help="Template options as JSON, such as tools or enable_thinking.")]
+TemplateArgs = Annotated[str | None, Option(help="Template options as JSON, such as enable_thinking.")]
+Tools = Annotated[Path | None, Option(help="A JSON list of the tools that the model may call.")]
 
 MaxTokens = Annotated[int | None, Option(help="The most tokens to generate [default: 128, or as recorded].")]
 Stop = Annotated[list[str] | None, Option(help=r"A stop sequence; \n and \t are newline and tab. Repeatable.")]
@@ -79,8 +81,15 @@ def sampling(*values: float | None) -> dict[str, Any]:
     return dict(zip(Sampling.__dataclass_fields__, values, strict=True))
 
 
+def template_options(template_args: str | None, tools: Path | None) -> Any:
+    options = parse_json(template_args, "--template-args") if template_args else None
+    if tools is None:
+        return options
+    return with_tools(options, parse_json(read_bounded(tools, _LARGEST_JSON_FILE), str(tools)), str(tools))
+
+
 def conversation(prompt: str, system: str | None, messages: Path | None) -> str | list[Any]:
-    earlier = parse_json(read_bounded(messages, _LARGEST_MESSAGES_FILE), str(messages)) if messages else []
+    earlier = parse_json(read_bounded(messages, _LARGEST_JSON_FILE), str(messages)) if messages else []
     if not isinstance(earlier, list):
         raise InspectorError(f"{messages} must hold a JSON list of messages.")
     if system is not None:

@@ -7,7 +7,7 @@ from rich.text import Text
 from inspector.analysis.answer_lengths import SHARES, AnswerLengths
 from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.check_model import ModelCheck
-from inspector.analysis.compare_models import Comparison
+from inspector.analysis.compare_models import Comparison, figure_rows
 from inspector.analysis.forecast import Forecast
 from inspector.analysis.missing_rows import missing_rows, problems
 from inspector.analysis.readiness import readiness
@@ -41,7 +41,7 @@ def _comparison(comparison: Comparison) -> None:
             print_line(missing, "bold")
         for model in comparison.complete:
             trace = model.traces[0]
-            generated = f"{verdict(trace)}\n  {quote(trace.ending.text, 200)}"
+            generated = f"{verdict(trace)}\n  {quote(trace.turn.answer, 200)}"
             print_line(one_line(model.name), "bold")
             print_line(f"  {readiness(trace).sentence if comparison.is_scored else generated}")
     else:
@@ -52,8 +52,8 @@ def _comparison(comparison: Comparison) -> None:
                 if any(model.endings[reason].value for model in models):
                     shares = (model.endings[reason].as_share() for model in models)
                     table.add_row(Text(f"{style.icon} {style.name}", style.colour), *shares)
-            for label in models[0].figures:
-                table.add_row(label, *(model.figures[label] for model in models))
+            for label, figures in figure_rows(models).items():
+                table.add_row(label, *figures)
             output.print(table)
     _print_refusals(comparison)
 

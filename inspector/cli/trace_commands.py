@@ -19,7 +19,6 @@ from inspector.cli.trace_view import TraceView
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress
 from inspector.common.wording import typed_token
-from inspector.storage.files import parse_json
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.recording import Recording
 from inspector.trace.result import Status
@@ -38,6 +37,7 @@ def trace(
     chat: opt.Chat = None,
     system: opt.System = None,
     messages: opt.Messages = None,
+    tools: opt.Tools = None,
     template_args: opt.TemplateArgs = None,
     temperature: opt.Temperature = None,
     top_k: opt.TopK = None,
@@ -76,7 +76,7 @@ def trace(
     settings = opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
     settings |= {"chat": chat, "alternatives": alternatives, "overrun": overrun}
-    settings["template_args"] = parse_json(template_args, "--template-args") if template_args else None
+    settings["template_args"] = opt.template_options(template_args, tools)
     request = request_for(choice, opt.conversation(prompt, system, messages), **settings)
     with progress_line() as progress:
         loaded = load_choice(choice, progress)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from inspector.analysis.compare_models import Behaviour, Comparison
+from inspector.analysis.compare_models import Behaviour, Comparison, figure_rows
 from inspector.common.wording import count, quote
 from inspector.render.ending_styles import STYLES
 from inspector.render.eos_chart import Named
@@ -39,7 +39,7 @@ def named_traces(comparison: Comparison) -> list[Named]:
 
 def set_table(ran: Sequence[Behaviour]) -> str:
     rows = [[reason_label(reason), *(it.endings[reason].as_share() for it in ran)] for reason in _reasons(ran)]
-    rows += [[safe(label), *(result.figures[label] for result in ran)] for label in ran[0].figures]
+    rows += [[safe(label), *figures] for label, figures in figure_rows(ran).items()]
     return table_html(["", *(result.name for result in ran)], rows)
 
 
@@ -68,6 +68,8 @@ def outcome_cell(result: Behaviour, index: int) -> str:
         return "skipped" if index in result.batch.refused else "not finished"
     style = STYLES[outcome.ending.reason]
     length = f"{'~' if outcome.ending.approximate else ''}{outcome.ending.tokens}"
+    if outcome.turn.reasoning_tokens:
+        length += f" ({outcome.turn.reasoning_tokens} reasoning)"
     flags = [name for name in ("loop", "empty") if getattr(outcome, name)]
     return ", ".join([f"{style.icon} {style.name}", length, *flags])
 

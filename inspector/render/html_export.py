@@ -30,6 +30,7 @@ from inspector.render.safe_html import (
     text_html,
 )
 from inspector.render.step_scores import panel_data
+from inspector.render.turn_view import parts_legend, returned_html
 from inspector.storage.prompt_files import prompt_text
 from inspector.trace.trace import Trace
 from inspector.trace.verdict import finish_line, verdict
@@ -105,10 +106,11 @@ def _opener(index: int, label: str) -> str:
 
 def _detail(trace: Trace, sentence: str = "") -> dict[str, Any]:
     prompt = trace.prompt.text or prompt_text(trace.prompt.raw or trace.prompt.messages or "")
-    texts = f"<h2>Returned text</h2>{text_html(trace.ending.text)}<h2>Prompt</h2>{text_html(prompt)}"
+    texts = f"<h2>Returned text</h2>{returned_html(trace)}<h2>Prompt</h2>{text_html(prompt)}"
     return {
         "above": headline_html(trace.ending.reason, sentence or verdict(trace), finish_line(trace, trace.ending)),
         "cells": cell_rows(trace_cells(trace)),
+        "parts": parts_legend(trace.turn),
         "focus": max(0, trace.ending.tokens - 1),
         "chart": eos_chart(trace).spec,
         "scores": panel_data(trace),

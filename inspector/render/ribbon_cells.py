@@ -50,6 +50,8 @@ def trace_cells(trace: Trace) -> list[Cell]:
             cell.classes.append("si-unsent")
         elif ending.reason is Reason.STOP_SEQUENCE and step.offset + len(step.text) > cut:
             cell.kept = len(inert(step.text[: max(0, cut - step.offset)]))
+    if trace.turn.has_parts:
+        _show_parts(cells, trace)
     if loop := find_loop(trace):
         for index in range(loop.start, len(cells)):
             cells[index].classes.append("si-loop" if (index - loop.start) % loop.period else "si-loop si-loop-start")
@@ -59,6 +61,16 @@ def trace_cells(trace: Trace) -> list[Cell]:
             (f"si-{hit.reason} si-acts" if acts else f"si-{hit.reason}", STYLES[hit.reason].icon, title)
         )
     return cells
+
+
+def _show_parts(cells: list[Cell], trace: Trace) -> None:
+    previous = None
+    for cell, step, part in zip(cells, trace.steps, trace.turn.step_parts, strict=False):
+        if part:
+            cell.classes += [f"si-{part}"] if part == previous else [f"si-{part}", "si-part-start"]
+            previous = part
+        if step.part and not step.bytes:  # a server sent it apart from the text, or not at all
+            cell.stand_in = inert("".join(delta.arguments or delta.name or "" for delta in step.calls)) or "…"
 
 
 def brake_marks(trace: Trace) -> list[tuple[Hit, bool]]:

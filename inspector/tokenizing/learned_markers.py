@@ -41,9 +41,9 @@ def _from_response_template(template: object) -> Iterator[Markers]:
     """The delimiters that transformers' `parse_response` goes by, where they are plain text."""
     fields = template.get("fields") if isinstance(template, Mapping) else None
     for name, part in _FIELD_PARTS.items():
-        if isinstance(fields, Mapping) and isinstance(field := fields.get(name), Mapping):
-            if closers := _delimiters(field, "close"):
-                yield from (Markers(part, opener, closers[0]) for opener in _delimiters(field, "open"))
+        field = fields.get(name) if isinstance(fields, Mapping) else None
+        if isinstance(field, Mapping) and (closers := _delimiters(field, "close")):
+            yield from (Markers(part, opener, closers[0]) for opener in _delimiters(field, "open"))
 
 
 def _delimiters(field: Mapping[str, Any], side: str) -> list[str]:

@@ -43,9 +43,13 @@ def plain_template_args(template_args: Mapping[str, Any] | None) -> dict[str, An
     return dict(_plain_data("template_args", _tools_as_schemas(dict(template_args or {}))))
 
 
-def with_tools(template_args: Any, tools: object, source: str) -> Any:
+def is_tool_list(tools: object) -> bool:
+    return isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)
+
+
+def with_tools(template_args: Mapping[str, Any] | None, tools: object, source: str) -> dict[str, Any]:
     """The template options with these tools among them. `source` names where the tools were written."""
-    if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
+    if not is_tool_list(tools):
         raise InspectorError(f"{source} must hold a JSON list of tools, each an object.")
     options = plain_template_args(template_args)
     if "tools" in options:

@@ -88,9 +88,11 @@ def _message_spans(text: str, message_format: MessageFormat) -> Iterator[Span]:
             yield Span(
                 "tool_call" if closer and closer[0] == "<|call|>" else part, body.end(), end, bool(closer), recipient
             )
-        elif (bare := _without_role(text[position:end], message_format)).strip():
+        else:
             # Either a header that was cut short, or text that the model wrote with no header at all.
-            if len(bare) > _LONGEST_HEADER or not bare.startswith((*header_starts, " to")):
+            bare = _without_role(text[position:end], message_format)
+            is_header = len(bare) <= _LONGEST_HEADER and (bare == " to" or bare.startswith((*header_starts, " to=")))
+            if bare.strip() and not is_header:
                 yield Span("answer", end - len(bare), end, bool(closer))
         position = closer.end() if closer else end
 

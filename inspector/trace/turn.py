@@ -11,7 +11,9 @@ from inspector.trace.part_spans import Span, find_spans
 from inspector.trace.steps import Step
 from inspector.trace.tool_calls import ToolCall, is_whole_json, streamed_calls, written_calls
 
-__all__ = ["Part", "Span", "ToolCall", "Turn", "TurnReader"]
+__all__ = ["PART_COUNTS", "Part", "Span", "ToolCall", "Turn", "TurnReader"]
+
+PART_COUNTS = ("reasoning_tokens", "answer_tokens", "tool_call_tokens")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +39,15 @@ class Turn:
         """Whether there is more to it than an answer."""
         return any(span.part != "answer" for span in self.spans)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether the caller got neither an answer nor a tool call."""
+        return not self.answer.strip() and not self.tool_calls
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: getattr(self, name) for name in PART_COUNTS}
+
     def document(self) -> dict[str, Any]:
         return {
             "reasoning": self.reasoning,
@@ -45,9 +56,7 @@ class Turn:
             "spans": [{"part": span.part, "start": span.start, "end": span.end} for span in self.spans],
             "ended_in": self.ended_in,
             "ended_inside_call": self.ended_inside_call,
-            "reasoning_tokens": self.reasoning_tokens,
-            "answer_tokens": self.answer_tokens,
-            "tool_call_tokens": self.tool_call_tokens,
+            **self.counts,
         }
 
 
@@ -100,7 +109,7 @@ class TurnReader:
         ended_in = begun[-1].part if begun else "answer"
         calls = streamed_calls(delta for step in self._steps[:steps] for delta in step.calls)
         calls = calls or [call for span in spans if span.part == "tool_call" for call in self._calls_in(span)]
-        parts = self.step_parts(steps, spans)
+        parts = self._step_parts(steps, spans)
 
         def joined(part: Part, separator: str) -> str:
             return separator.join(text for span, text in zip(spans, texts, strict=True) if span.part == part and text)
@@ -118,7 +127,7 @@ class TurnReader:
             step_parts=tuple(parts),
         )
 
-    def step_parts(self, steps: int, spans: Sequence[Span]) -> list[Part | None]:
+    def _step_parts(self, steps: int, spans: Sequence[Span]) -> list[Part | None]:
         parts = [step.part for step in self._steps[:steps]]
         for span in spans:
             if span.start < span.end:

@@ -13,6 +13,7 @@ function showTrace(index) {
   // These two were escaped when the file was written.
   byId("above").innerHTML = trace.above;
   byId("below").innerHTML = trace.below;
+  byId("parts").textContent = trace.parts;
   plot("chart", trace.chart);
   ribbon({ parentElement: byId("tokens"), data: { cells: trace.cells, label: "Generated tokens", focus: [index, trace.focus] } });
   step_panel({ parentElement: byId("scores"), data: { trace: trace.scores, chart: "#linked", margins: exported.margins } });

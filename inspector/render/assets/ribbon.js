@@ -3,6 +3,7 @@ function drawCell([text, classes, tint, standIn, kept, marks], index) {
   cell.dataset.step = index;
   cell.style.setProperty("--tint", tint);
   if (standIn) cell.dataset.standIn = standIn;
+  if (cell.classList.contains("si-part-start")) cell.append(element("b", "si-part-name"));
   const characters = [...text];
   withVisibleWhitespace(cell, characters.slice(0, kept ?? characters.length).join(""));
   if (kept !== null) cell.append(withVisibleWhitespace(element("del"), characters.slice(kept).join("")));

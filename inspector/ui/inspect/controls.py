@@ -81,6 +81,13 @@ def conversation() -> None:
             )
             st.button("Remove", on_click=lambda: state.update(turns=state.turns - 1), disabled=not state.turns)
         st.text_area(
+            "Tools (JSON)",
+            placeholder='[{"type": "function", "function": {"name": …}}]',
+            help="The tools that the model may call, as in OpenAI's API.",
+            height=68,
+            **kept("tools"),
+        )
+        st.text_area(
             "Template options (JSON)", placeholder='{"enable_thinking": false}', height=68, **kept("template_args")
         )
 

@@ -4,6 +4,7 @@ import streamlit as st
 
 from inspector.common.wording import count, listed
 from inspector.render.ribbon_cells import plain_cells
+from inspector.render.turn_view import returned_html
 from inspector.trace.trace import Trace
 from inspector.ui.components import ribbon
 from inspector.ui.inspect.workspace import Workspace
@@ -17,7 +18,10 @@ def returned_text(trace: Trace) -> None:
         with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
             st.markdown("**Returned text**", width="content")
             special = st.toggle("Show special tokens", **kept("show_special"))
-        text_block(trace.text_with_special_tokens if special else trace.ending.text)
+        if special:
+            text_block(trace.text_with_special_tokens)
+        else:
+            st.html(returned_html(trace))
 
 
 def prompt_as_seen(trace: Trace) -> None:

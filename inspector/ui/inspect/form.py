@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 from inspector.common.errors import InspectorError
 from inspector.common.wording import escape, typed_token, unescape
 from inspector.storage.files import parse_json
+from inspector.tokenizing.prompt_encoding import is_tool_list, with_tools
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.request import Edit, Message, Request, RequestedBrakes, TextOrMessages, plain_text
 from inspector.trace.settings import (
@@ -63,6 +64,7 @@ def link() -> links.Link:
         "prompt": links.Setting("Say hello."),
         "system": links.Setting(""),
         "turns": links.within(0, 0, MOST_TURNS),
+        "tools": links.Setting(""),
         "template_args": links.Setting("", Annotated[str, AfterValidator(_without_template)]),
         "stop_tokens": links.many([OWN_STOP_TOKENS], MOST_STOPS + 1),
         "stop": STOP_SETTING,
@@ -84,6 +86,8 @@ def request_of(fields: Mapping[str, Any]) -> Request:
     template_args = parse_json(options, "The box of template options") if options and not is_raw else {}
     if not isinstance(template_args, dict):
         raise InspectorError('Template options must be a JSON object, such as {"enable_thinking": false}.')
+    if fields["tools"].strip() and not is_raw:
+        template_args = with_tools(template_args, parse_json(fields["tools"], "The box of tools"), "The box of tools")
     placing = {name: fields[name].strip() or None for name in ("revision", "dtype", "tokenizer")}
     edits = (edit.split(":") for edit in fields["edit"])
     return Request(
@@ -109,7 +113,8 @@ def brakes_of(fields: Mapping[str, Any]) -> RequestedBrakes:
 
 
 def fields_of(request: Request) -> Fields:
-    model, options = request.model, request.template_args
+    model, options = request.model, dict(request.template_args)
+    tools = json.dumps(options.pop("tools"), ensure_ascii=False) if is_tool_list(options.get("tools")) else ""
     return {
         "model": model.typed,
         "revision": model.revision or "",
@@ -118,6 +123,7 @@ def fields_of(request: Request) -> Fields:
         "speedups": model.speedups,
         "format": FORMAT_NAMES[request.chat],
         **_conversation_fields(request.prompt),
+        "tools": tools,
         "template_args": json.dumps(options, ensure_ascii=False) if options else "",
         **sampling_fields(request.sampling),
         **brake_fields(request.brakes),

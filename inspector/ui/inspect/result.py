@@ -6,6 +6,7 @@ from inspector.common.wording import quote
 from inspector.findings.finding import Finding
 from inspector.render.eos_chart import eos_chart
 from inspector.render.ribbon_cells import plain_cells, trace_cells
+from inspector.render.turn_view import parts_legend
 from inspector.storage.prompt_files import prompt_text
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
@@ -78,7 +79,8 @@ def verdict_and_ribbon(workspace: Workspace, trace: Trace, findings: list[Findin
             on_stop=actions.add_stop_sequence,
         )
         note(
-            "Greener: EOS was closer. Grey: never sent. Click a token or use the arrow keys; select text to stop at it."
+            f"{parts_legend(trace.turn)}Greener: EOS was closer. Grey: never sent. "
+            "Click a token or use the arrow keys; select text to stop at it."
         )
 
 

@@ -1,0 +1,35 @@
+import json
+
+import pytest
+
+from inspector import InspectorError
+from inspector.ui.inspect import form
+
+TOOLS = [{"type": "function", "function": {"name": "save"}}]
+
+
+@pytest.mark.parametrize(("template", "dropped"), [("a{{ tools }}", False), ("a", True)])
+def test_the_trace_says_whether_the_template_dropped_the_tools(run, tiny_folder, tmp_path, template, dropped):
+    (file := tmp_path / "tools.json").write_text(json.dumps(TOOLS))
+    options = ["--chat", "--template-args", json.dumps({"chat_template": template}), "--max-tokens", 1, "--json"]
+    prompt = json.loads(run("trace", tiny_folder, "Hi", "--tools", file, *options).out)["prompt"]
+    assert (prompt["template_args"]["tools"], prompt["tools_dropped"]) == (TOOLS, dropped)
+    assert not json.loads(run("trace", tiny_folder, "Hi", *options).out)["prompt"]["tools_dropped"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [("{}", "{}", "list of tools"), ("[", "{}", "JSON"), ("[]", '{"tools": []}', "both"), ("[]", "[]", "JSON object")],
+)
+def test_bad_tools_are_refused_alike_by_the_command_and_the_page(run, tiny_folder, tmp_path, content, options, cause):
+    (file := tmp_path / "tools.json").write_text(content)
+    result = run("trace", tiny_folder, "Hi", "--tools", file, "--template-args", options)
+    assert (result.status, cause in result.err) == (2, True)
+    with pytest.raises(InspectorError, match=cause):
+        form.request_of(form.link().defaults() | {"tools": content, "template_args": options})
+
+
+def test_tools_that_a_link_put_in_the_template_options_move_to_their_box():
+    request = form.request_of(form.link().defaults() | {"template_args": json.dumps({"tools": TOOLS})})
+    fields = form.link().defaults() | form.fields_of(request)
+    assert (json.loads(fields["tools"]), fields["template_args"], form.request_of(fields)) == (TOOLS, "", request)
