@@ -13,13 +13,14 @@ def findings(trace: Trace) -> Iterator[Finding]:
     steps = delivered(trace)
     if not (inferred := [index for index, step in enumerate(steps) if step.inferred]):
         return
-    if len(inferred) == len(steps) and trace.ending.text:
+    # Few servers score a tool call, so that alone is no fault.
+    if len(inferred) == len(steps) and (trace.ending.text or trace.turn.tool_calls):
         yield Finding.of(
             rules.SCORES_MISSING,
             "The server sent text with no scores, so EOS's rank is unknown and counts are approximate.",
             "Each step is a piece of its stream, which may hold several tokens.",
             "Use a server and model that return logprobs. Stop sequences still replay exactly.",
-            severity="warning" if trace.alternatives else "note",
+            severity="warning" if trace.alternatives and not trace.turn.tool_calls else "note",
         )
     else:
         yield Finding.of(
