@@ -11,7 +11,8 @@ INTRODUCTION = """\
 
 A healthy run has no errors or warnings. Each finding has a `code`, `severity`, `title`, `evidence`, `remedy`,
 perhaps a `step`, and perhaps a `fix` whose `settings` are arguments for `trace`. A fix is offered only if the model
-or [server](servers.md) that made the trace can carry it out.
+or [server](servers.md) that made the trace can carry it out. Where a replay can tell, the fix's `outcome` says how the
+output then ends, and a fix that loses part of the answer or raises an error is left out.
 
 `stop-inspector findings` lists the codes, and `stop-inspector findings CODE` explains one. `--ignore CODE` silences
 one, as does `ignore=[CODE]` for `diagnose`, `check` and `audit`. An ignored error does not set the exit status.
