@@ -58,7 +58,7 @@ def find_spans(
 
 
 def _any_of(literals: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, sorted(literals, key=len, reverse=True))))
+    return re.compile("|".join(map(re.escape, sorted(literals, key=len, reverse=True))) or "(?!)")
 
 
 def _message_format(text: str, prompt: str) -> tuple[MessageFormat | None, str]:

@@ -110,7 +110,7 @@ class Trace(Result):
                 step = max(0, searched.step_reaching(hit.start + 1))
                 start = self.stream.full.edges[step] + hit.start - searched.edges[step]
                 cut = len(self.stream.full.up_to(start).decode(errors="replace"))
-        return self._turn_reader.turn(steps, cut)
+        return self._turn_reader.turn(steps, cut, ending.reason is Reason.STOP_TOKEN)
 
     @property
     def request(self) -> Request:

@@ -101,7 +101,7 @@ class TurnReader:
         cut = self._offsets[steps] if steps < len(self._offsets) else len(self._text)
         return any(span.part == "tool_call" for span in self._spans_within(steps, cut))
 
-    def turn(self, steps: int, cut: int) -> Turn:
+    def turn(self, steps: int, cut: int, by_stop_token: bool) -> Turn:
         """The turn in this many steps, whose text reaches the caller up to the character `cut`."""
         spans = tuple(self._spans_within(steps, cut))
         texts = [self._plain(span.start, span.end) for span in spans]
@@ -120,7 +120,7 @@ class TurnReader:
             tool_calls=tuple(calls),
             spans=spans,
             ended_in=ended_in,
-            ended_inside_call=ended_in == "tool_call" and not begun[-1].closed and not _is_whole(calls),
+            ended_inside_call=ended_in == "tool_call" and not begun[-1].closed and _is_cut(calls, by_stop_token),
             reasoning_tokens=parts.count("reasoning"),
             answer_tokens=parts.count("answer"),
             tool_call_tokens=parts.count("tool_call"),
@@ -161,7 +161,11 @@ class TurnReader:
             yield ToolCall(call.name, arguments)
 
 
-def _is_whole(calls: Sequence[ToolCall]) -> bool:
-    """For a call with no closing marker: its arguments are JSON, or a Python call's, and they are complete."""
-    arguments = calls[-1].arguments.strip() if calls else ""
-    return is_whole_json(arguments) or (arguments.startswith("(") and arguments.endswith(")"))
+def _is_cut(calls: Sequence[ToolCall], by_stop_token: bool) -> bool:
+    """For a last call that no marker closed. A stop token does close code, or a call that has no arguments."""
+    if not calls or calls[-1] == ToolCall(None, ""):
+        return True
+    arguments = calls[-1].arguments.strip()
+    if is_whole_json(arguments) or (arguments.startswith("(") and arguments.endswith(")")):
+        return False
+    return not by_stop_token or arguments.startswith(("{", "[", "(", "<"))

@@ -21,6 +21,7 @@ from inspector.storage import result_file
 from inspector.trace.request import Edit
 from inspector.tutorial.example_dataset import EXAMPLE_FILE
 from tests.helpers import INSTRUCT, ROOT
+from tests.storage.older_files import with_keys_of
 
 RELEASED = ROOT / "tests" / "storage" / "released"
 
@@ -96,7 +97,7 @@ def test_the_first_releases_database_opens_whole(results, tmp_path):
     assert [run.name for run in SavedRuns(tmp_path, "a-visitor").list() if run.deletable] == ["a dropped stream"]
     for run_id, *_, content in rows:
         stored, written = json.loads(zlib.decompress(content)), json.loads(result_json(store.open(run_id)))
-        assert {key: written[key] for key in stored} == stored | {"model": written["model"] | stored["model"]}
+        assert with_keys_of(stored, written) == stored
 
     dropped, branch = (store.open(row[0]) for row in rows)
     assert (dropped.status, dropped.model.capabilities.continues) == ("unknown", False)

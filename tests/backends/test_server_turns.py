@@ -59,6 +59,10 @@ def test_a_stream_that_breaks_after_the_limit_is_still_whole(fake):
     assert (trace.status, trace.ending.reason, trace.reported_reason) == ("whole", "max_tokens", None)
 
 
+def test_a_call_with_no_arguments_is_whole(fake):
+    assert verdict(traced(fake, [call("", "now"), CALLED])).endswith("It called “now”.")
+
+
 @pytest.mark.parametrize("second_index", [0, 1])
 def test_two_calls(fake, second_index):
     trace = traced(fake, [call("{}", "a"), call({"b": 1}, "b", second_index), CALLED])

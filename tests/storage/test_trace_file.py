@@ -17,6 +17,7 @@ from inspector.render.html_export import trace_html
 from inspector.storage import result_file
 from inspector.trace.steps import StopScore
 from tests.helpers import EOS, ROOT, damaged, scripted
+from tests.storage.older_files import with_keys_of
 
 SAMPLE = ROOT / "tests" / "storage" / "released" / "trace-v1.json"
 
@@ -30,7 +31,7 @@ def test_version_1_opens_whole():
     trace, stored = inspector.open_trace(SAMPLE), json.loads(SAMPLE.read_text())
     assert (trace.ending.reason, trace.ending.text) == ("stop_token", "Hello!")
     written = json.loads(result_json(trace))
-    assert {key: written[key] for key in stored} == stored | {"model": written["model"] | stored["model"]}
+    assert with_keys_of(stored, written) == stored
 
 
 def test_broken_bytes_and_infinite_scores_survive_as_strict_json():

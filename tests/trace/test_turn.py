@@ -92,6 +92,25 @@ def test_a_cut_call_keeps_its_brakes_finish_reason():
     assert trace.replay(stop=[], max_tokens=9).finish_reason == "length"
 
 
+@pytest.mark.parametrize(
+    ("output", "is_cut"),
+    [
+        ("<|python_tag|>import math<eos>", False),
+        ("<|python_tag|>import math", True),
+        ('[TOOL_CALLS]save[ARGS]{"a": <eos>', True),
+        ("<tool_call><eos>", True),
+    ],
+)
+def test_a_call_that_no_marker_closes(output, is_cut):
+    assert traced(output).turn.ended_inside_call == is_cut
+
+
+def test_a_long_turn_with_many_parts():
+    trace = traced("<think>" + " so" * 10_000 + "</think>" + CALL * 400 + "<eos>")
+    assert len(trace.steps) > 20_000
+    assert (trace.turn.reasoning_tokens, len(trace.turn.tool_calls)) == (10_000, 400)
+
+
 def test_the_turn_follows_replayed_brakes():
     trace = traced(THOUGHT)
     assert trace.turn.counts == {"reasoning_tokens": 3, "answer_tokens": 2, "tool_call_tokens": 0}

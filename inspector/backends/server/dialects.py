@@ -124,7 +124,7 @@ class LlamaCpp(Dialect):
             tokens.append(Token(token_id=int(token["id"]), bytes=data, special=looks_special(data)))
         return replace(prompt, tokens=tuple(tokens), tools_dropped=self._drops_tools(prompt, text))
 
-    def _drops_tools(self, prompt: Prompt, text: str) -> bool:
+    def _drops_tools(self, prompt: Prompt, text: str | None) -> bool:
         if not prompt.template_args.get("tools"):
             return False
         without = {name: value for name, value in self._chat(prompt).items() if name != "tools"}

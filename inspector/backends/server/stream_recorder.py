@@ -79,7 +79,8 @@ class StreamRecorder:
         numbered = []
         for delta in deltas:
             number = self._call_numbers.get(delta.index)
-            if number is None or (delta.name and delta.arguments and is_whole_json("".join(self._call_texts[number]))):
+            may_begin = delta.name and delta.arguments.startswith("{")
+            if number is None or (may_begin and is_whole_json("".join(self._call_texts[number]))):
                 number = self._call_numbers[delta.index] = len(self._call_texts)
                 self._call_texts.append([])
             self._call_texts[number].append(delta.arguments)
