@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future
 from functools import cache
 from itertools import chain
-from typing import Any
 
 from inspector.analysis.audit.labelled_example import Example
 from inspector.analysis.audit.row_formats import Row
 from inspector.analysis.audit.trainer_presets import Recipe
 from inspector.common.errors import InspectorError, check_text
-from inspector.tokenizing.chat_template import ChatTemplate, TemplateLimitError
+from inspector.tokenizing.chat_template import ChatTemplate, Options, TemplateLimitError
 from inspector.tokenizing.turn_end import turn_end_ids
 from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.lookalikes import STOP_LOOKALIKE
@@ -20,6 +19,7 @@ from inspector.trace.settings import LONGEST_PROMPT
 from inspector.trace.stream import shared_length
 
 _Encoded = list[list[int]]
+_Content = str | list[Message]
 
 
 class Labeller:
@@ -42,7 +42,7 @@ class Labeller:
         try:
             texts = self._render(rows)
             prompted = [row for row in rows if row.prompt and self._recipe.mask_prompt]
-            prompts = [self._prompt_text(row) for row in prompted]
+            prompts = self._texts([(row.prompt, row.template_args) for row in prompted], add_generation_prompt=True)
         except TemplateLimitError:  # bisecting would wait out the bound again for every row
             raise
         except InspectorError as error:
@@ -67,34 +67,30 @@ class Labeller:
                 yield error
 
     def _render(self, rows: list[Row]) -> list[str]:
-        plain = [row.whole for row in rows if isinstance(row.whole, list) and not row.template_args]
-        rendered, texts = iter(self._template_many(plain) if plain else ()), []
-        for _, whole, options in rows:
-            if isinstance(whole, list):
-                text = self._template(whole, options) if options else next(rendered)
-            else:
-                text = (
-                    whole + self._eos
-                    if self._recipe.append_eos and self._eos and not whole.endswith(self._eos)
-                    else whole
-                )
+        texts = self._texts([(self._with_eos(row.whole), row.template_args) for row in rows])
+        for text in texts:
             check_text("It", text, LONGEST_PROMPT)
-            texts.append(text)
         return texts
 
-    def _prompt_text(self, row: Row) -> str:
-        if isinstance(row.prompt, str):
-            return row.prompt
-        return str(self._template(row.prompt, row.template_args | {"add_generation_prompt": True}))
+    def _with_eos(self, whole: _Content) -> _Content:
+        if isinstance(whole, str) and self._recipe.append_eos and self._eos and not whole.endswith(self._eos):
+            return f"{whole}{self._eos}"
+        return whole
 
-    def _template(self, chat: list[Message], options: dict[str, Any]) -> Any:
-        template = ChatTemplate.of(self._tokenizer, options)
-        if options.get("return_assistant_tokens_mask"):
-            return {"assistant_masks": template.assistant_mask(chat, self._tokenizer)}
-        return template.render(chat)
+    def _texts(self, contents: list[tuple[_Content, Options]], **options: bool) -> list[str]:
+        """Text as it is, and chats rendered: in one batch, but for those with template arguments of their own."""
+        plain = [content for content, own in contents if isinstance(content, list) and not own]
+        rendered = iter(self._template(options).render_many(plain) if plain else ())
 
-    def _template_many(self, chats: list[list[Message]]) -> Any:
-        return ChatTemplate.of(self._tokenizer).render_many(chats)
+        def text(content: _Content, own: Options) -> str:
+            if isinstance(content, str):
+                return content
+            return self._template({**own, **options}).render(content) if own else next(rendered)
+
+        return [text(content, own) for content, own in contents]
+
+    def _template(self, options: Options) -> ChatTemplate:
+        return ChatTemplate.of(self._tokenizer, options)
 
     def _encode(self, rows: list[Row], texts: list[str]) -> _Encoded:
         """A chat has its special tokens already, and TRL adds none to text that starts with BOS."""
@@ -160,8 +156,7 @@ class Labeller:
 
     def _assistant_mask(self, chat: list[Message], row: Row, ids: list[int]) -> Sequence[int]:
         if self._has_generation_tags:
-            options = {"tokenize": True, "return_dict": True, "return_assistant_tokens_mask": True}
-            return list(self._template(chat, row.template_args | options)["assistant_masks"])
+            return self._template(row.template_args).assistant_mask(chat, self._tokenizer)
         # Without {% generation %} tags, a reply runs from the end of its generation prompt to the end of its turn.
         mask = [0] * len(ids)
         for number in (n for n, message in enumerate(chat) if n and message["role"] == "assistant"):
@@ -171,4 +166,5 @@ class Labeller:
         return mask
 
     def _length_of(self, turns: list[Message], row: Row, ids: list[int], **options: bool) -> int:
-        return shared_length(self._vocabulary.encode(self._template(turns, row.template_args | options)), ids)
+        text = self._template(row.template_args | options).render(turns)
+        return shared_length(self._vocabulary.encode(text), ids)
