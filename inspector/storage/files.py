@@ -72,8 +72,8 @@ def read_bounded(path: str | PathLike[str], largest: int) -> bytes:
 
 def choose_encoding(content: bytes, given: str | None = None) -> str:
     """The encoding that the user named, or else the one that chardet finds."""
-    if given and given.strip():
-        return _codec_name(given.strip())
+    if named := named_encoding(given):
+        return named
     found = chardet.detect(
         content,
         max_bytes=len(content) or 1,
@@ -83,7 +83,9 @@ def choose_encoding(content: bytes, given: str | None = None) -> str:
     return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
 
-def _codec_name(given: str) -> str:
+def named_encoding(given: str | None) -> str | None:
+    if not (given := (given or "").strip()):
+        return None
     with suppress(LookupError, ValueError):
         if lookup_encoding(name := codecs.lookup(given).name):  # Python also has codecs such as hex and punycode
             return "utf-8-sig" if name == "utf-8" else name  # a byte order mark is not text

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, Literal, NamedTuple, TextIO, cast
 from inspector.common.errors import InspectorError, gist
 from inspector.common.wording import listed
 from inspector.storage.csv_rows import NO_SEPARATOR, column_name, csv_rows, find_header
-from inspector.storage.files import choose_encoding, decode_text, parse_json, read_bounded
+from inspector.storage.files import choose_encoding, decode_text, named_encoding, parse_json, read_bounded
 
 Format = Literal["TXT", "CSV", "JSON", "JSONL", "Parquet"]
 
@@ -31,9 +31,9 @@ _FORMATS: dict[str, Format] = {
     ".parquet": "Parquet",
 }
 _FENCE = "```"  # closes a table that was copied from Markdown
+_NOT_DECODED = "It has a stray byte, or the file is not UTF-8. Remove the byte, or name the file's encoding."
 _TOO_LARGE = f"It is larger than the limit of {LARGEST_ROW >> 20} MiB for a row."
 # chardet's statistics read no further. A stray byte after this spoils its own row and no other.
-_STREAM_OPENING = 16 * 2**10
 # Bytes that do not decode become a lone surrogate, which no text holds. "surrogateescape" fails on UTF-16.
 _UNDECODED, _MARK_UNDECODED = "\udc80", "inspector.mark_undecoded"
 codecs.register_error(_MARK_UNDECODED, lambda error: (_UNDECODED, cast(UnicodeDecodeError, error).end))
@@ -65,7 +65,7 @@ class TableReader:
     without_header: Callable[[str], Iterable[Record]]
     """Takes the text of a CSV file that has no such row, and reads or refuses it."""
     stream_jsonl: bool = False
-    """Streamed JSONL may have any size, so its encoding is found from its opening alone."""
+    """Streamed JSONL may have any size. It is Unicode, as JSON must be, so a stray byte spoils only its own row."""
     given_encoding: str | None = None
 
     @cached_property
@@ -76,8 +76,7 @@ class TableReader:
         if self._format != "JSONL" or not self.stream_jsonl:
             return choose_encoding(self._whole, self.given_encoding)
         with self._open() as file:
-            opening = file.read(_STREAM_OPENING) + file.readline(LARGEST_ROW)  # so that no character is cut in two
-        return choose_encoding(opening, self.given_encoding)
+            return named_encoding(self.given_encoding) or json.detect_encoding(file.read(4))
 
     @property
     def _format(self) -> Format:
@@ -163,7 +162,7 @@ def _json_lines(lines: Iterable[str]) -> Iterator[Record]:
         if len(line) > LARGEST_ROW:
             yield Record(f"line {number}", None, _TOO_LARGE)
         elif _UNDECODED in line:
-            yield Record(f"line {number}", None, "It has a stray byte. Remove it, or name the file's encoding.")
+            yield Record(f"line {number}", None, _NOT_DECODED)
         elif line.strip():
             try:
                 yield Record(f"line {number}", _with_plain_keys(parse_json(line, "It")))

@@ -68,28 +68,26 @@ class TestBothKindsOfTable:
         assert read(b"Export\nMonday\n\ntext\na", "a.csv") == ["a"]
         assert read(b"# Export\n# Monday\ntext\na", "a.csv") == ["a"]
 
-    @pytest.mark.parametrize("encoding", ["cp1250", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+    @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
     def test_jsonl_is_decoded_like_any_other_file(self, read, encoding):
         text = "Jaka jest najdłuższa rzeka na świecie?"
         assert read(f'{{"text": "{text}"}}\n'.encode(encoding), "a.jsonl") == [text]
 
 
-@pytest.mark.parametrize("shift", range(-2, 3))
-def test_a_character_across_the_end_of_a_streams_opening_is_still_utf_8(shift):
-    text = "a" * (16 * 1024 - 11 + shift) + "日"
-    assert read_as_dataset(f'{{"text": "{text}"}}'.encode(), "a.jsonl") == [text]
-
-
-def test_a_stream_that_opens_in_ascii_goes_on_as_utf_8():
-    table = DataFile("a.jsonl", b'{"text": "a"}\n' * 2000 + '{"text": "日"}'.encode()).table(["text"])
-    assert (table.encoding, list(table.records())[-1].value) == ("utf-8", {"text": "日"})
-
-
-def test_a_late_stray_byte_spoils_only_its_own_row_of_a_stream():
-    rows = '{"text": "Où ?"}\n'.encode() * 2000
-    records = list(DataFile("a.jsonl", rows + b'{"text": "\x92"}\n' + rows).table(["text"]).records())
-    assert [(it.place, "stray byte" in it.problem) for it in records if it.problem] == [("line 2001", True)]
+@pytest.mark.parametrize("before", [0, 1, 2000])
+def test_a_stray_byte_spoils_only_its_own_row_of_a_stream(before):
+    row = '{"text": "Où ?"}\n'.encode()
+    records = list(DataFile("a.jsonl", row * before + b'{"text": "\x92"}\n' + row).table(["text"]).records())
+    assert [(it.place, "stray byte" in it.problem) for it in records if it.problem] == [(f"line {before + 1}", True)]
     assert {it.value["text"] for it in records if it.value} == {"Où ?"}
+
+
+def test_a_stream_in_a_code_page_is_read_once_that_is_named():
+    content = '{"text": "najdłuższa"}'.encode("cp1250")
+    [unnamed] = DataFile("a.jsonl", content).table(["text"]).records()
+    [named] = DataFile("a.jsonl", content).table(["text"], "windows-1250").records()
+    assert "name the file's encoding" in unnamed.problem
+    assert named.value == {"text": "najdłuższa"}
 
 
 def test_each_kind_keeps_to_its_own_formats():
