@@ -114,7 +114,14 @@ def typed_list(key: str, label: str, suggested: Iterable[str], most: int, **opti
     offered = [it for it in suggested if it not in state[key]] if len(state[key]) < most else []
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xxsmall"):
         typed = st.multiselect(
-            label, state[key], accept_new_options=True, max_selections=most, select_all=False, **options, **kept(key)
+            label,
+            state[key],
+            accept_new_options=True,
+            max_selections=most,
+            select_all=False,
+            wrap=True,
+            **options,
+            **kept(key),
         )
         suggestions(key, offered, lambda chosen: state.update({key: [*state[key], chosen]}))
     return list(typed)

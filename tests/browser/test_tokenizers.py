@@ -22,7 +22,7 @@ def test_the_page_as_the_first_request_to_a_cold_server(page):
 
         type_text(page, "<img src=x> **a** {x}\nmore")
         choose(page, "Stop sequences", "}")
-        expect(page.locator(".si-headline")).to_contain_text("the end of the text in flan-t5-small")
+        expect(page.locator(".si-headline")).to_contain_text("flan-t5-small turns 3 of the 26 characters")
         expect(page.locator(".si-aligned .si-unknown").first).to_contain_text("<unk>")
         page.get_by_role("tab", name="Stop sequences").click()
         expect(page.locator(".si-differs")).to_contain_text("It can never fire")
