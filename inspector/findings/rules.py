@@ -7,7 +7,7 @@ from inspector.findings.rule import Rule
 
 # Thresholds that both a rule's description and its code use.
 UNTRAINED_BELOW = 0.01
-LEARNED_FROM = 0.02
+LEARNED_FROM = 0.2
 TOLERATED_TRUNCATION = 0.05
 SHORT_LIMIT, STRONG_PENALTY, HIGH_TEMPERATURE = 256, 1.2, 1.5
 
@@ -27,10 +27,11 @@ TURN_END_NOT_STOP = Rule(
 TURN_END_UNTRAINED = Rule(
     code="turn_end_untrained",
     severity="warning",
-    other_severities={"error": "a model check finds it"},
+    other_severities={"error": "a model check finds it after three or more"},
     detects={
         "trace": f"In a chat, the model left its turn and never gave the template's turn end {UNTRAINED_BELOW:.0%}.",
-        "model": f"With `--weights`: the turn end has under {LEARNED_FROM:.0%} after each of four finished replies.",
+        "model": f"With `--weights`: the turn end has under {LEARNED_FROM:.0%} after two or more of four finished "
+        "replies.",
     },
     why="No setting makes a model stop on a token that it does not produce.",
     remedy="Use the instruct weights, or fine-tune with this token in the loss.",
@@ -235,6 +236,14 @@ NO_STOP_TOKEN = Rule(
     why="Only a limit ends the output.",
     remedy="Set `eos_token_id` in generation_config.json, or a GGUF file's EOS id.",
 )
+STOP_INSIDE_TURN = Rule(
+    code="stop_inside_turn",
+    severity="error",
+    other_severities={"warning": "only a file that transformers does not take its stop tokens from names it"},
+    detects={"model": "A stop token can come before the answer is over, as one that closes the reasoning does."},
+    why="The output ends there, and the answer or the tool call is lost.",
+    remedy="Remove it from the stop tokens.",
+)
 STOP_TOKEN_BANNED = Rule(
     code="stop_token_banned",
     severity="error",
@@ -280,9 +289,9 @@ SOURCES_DISAGREE = Rule(
 STOP_SPELLING_SPLITS = Rule(
     code="stop_spelling_splits",
     severity="error",
-    detects={"model": "The template writes a stop spelling that is not a token."},
+    detects={"model": "The template writes a stop spelling that is not a token, or is not one token after a word."},
     why="It is split into ordinary pieces, and ends nothing.",
-    remedy="Use the template made for this tokenizer.",
+    remedy="Use the template made for this tokenizer, or turn the token's `normalized` and `single_word` off.",
 )
 STOP_SPELLING_LOOKALIKE = Rule(
     code="stop_spelling_lookalike",
@@ -298,10 +307,17 @@ TEMPLATE_FAILS = Rule(
     why="No chat can be sent to the model.",
     remedy="Repair the template.",
 )
+TEMPLATE_MISSING = Rule(
+    code="template_missing",
+    severity="warning",
+    detects={"model": "A GGUF file has no chat template."},
+    why="A chat then goes through a template that the model may never have seen, and its turn may not end.",
+    remedy="Convert it again with its template, or give the server one. A base model needs none.",
+)
 NO_TURN_END = Rule(
     code="no_turn_end",
     severity="warning",
-    detects={"model": "The template puts no special token after a reply."},
+    detects={"model": "The template puts no token after a reply, and no `stop_strings` entry ends it."},
     why="A model trained through it never learns to stop.",
     remedy="End each assistant turn with `eos_token`, or rely on a stop sequence.",
 )
@@ -350,7 +366,7 @@ INVALID_JSON = Rule(
 NOT_CHECKED = Rule(
     code="not_checked",
     severity="note",
-    detects={"model": "Part of the check needs a file, a tokenizer or a turn end that is missing."},
+    detects={"model": "Part of the check needs a file or a tokenizer that is missing, or a turn end that is in doubt."},
     why="A fault there would go unreported.",
     remedy="Check the complete model.",
 )
@@ -358,7 +374,8 @@ TURN_END_LEARNED = Rule(
     code="turn_end_learned",
     severity="note",
     detects={
-        "model": f"With `--weights`: the turn end has at least {LEARNED_FROM:.0%} after one of four finished replies."
+        "model": f"With `--weights`: the turn end has at least {LEARNED_FROM:.0%} after three or more of four "
+        "finished replies."
     },
     why="It shows that the weights can end a turn as the template does.",
     remedy="Nothing needs fixing.",
