@@ -2,13 +2,13 @@
 
 import difflib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from inspector.common.wording import count, listed
 from inspector.findings import rules
 from inspector.findings.finding import Finding, by_severity
-from inspector.findings.model import stop_config_rules
+from inspector.findings.model import stop_config_rules, turn_end_rules
 from inspector.findings.registry import known_codes, without
 from inspector.tokenizing.stop_config import StopConfig
 from inspector.tokenizing.stop_sources import config_value
@@ -52,6 +52,8 @@ class ModelCheck(Result):
     candidates: list[Candidate]
     engines: dict[str, bool | None]
     """Whether each stops at the end of the model's turn; None where the files cannot tell."""
+    stops_early: list[str] = field(default_factory=list)
+    """The engines that do not because they stop before the answer is over. The others that do not, run on."""
     findings: list[Finding]
     generation_config: str | None = None
     """The corrected file, if it needs correcting."""
@@ -74,7 +76,8 @@ class ModelCheck(Result):
     def engine_outcomes(self) -> dict[str, str]:
         """The files show only that an engine listens for the turn end. It takes the weights to show that it comes."""
         stops = "stops" if self.turn_end_probabilities else "is set to stop"
-        return {name: {True: stops, False: "runs on", None: "unknown"}[it] for name, it in self.engines.items()}
+        outcomes = {name: {True: stops, False: "runs on", None: "unknown"}[it] for name, it in self.engines.items()}
+        return outcomes | dict.fromkeys(self.stops_early, "stops too early")
 
     def document(self) -> dict[str, Any]:
         return {
@@ -98,6 +101,8 @@ class ModelCheck(Result):
         scope = " in what could be checked" if skipped_some or self.status is not Status.WHOLE else ""
         ends = f"It ends its turn with {listed(self.turn_end, 'or')}."
         ends = ends if self.turn_end else "No chat template names a turn end."
+        if self.stops_early:
+            return f"It stops before its answer is over under {listed(self.stops_early)}. {ends}"
         if running_on := [name for name, stops in self.engines.items() if stops is False]:
             return f"It runs on under {listed(running_on)}. {ends}"
         return f"No errors{scope}. {ends}"
@@ -106,12 +111,15 @@ class ModelCheck(Result):
 def check_config(request: CheckRequest, config: StopConfig) -> ModelCheck:
     """The part of a check that needs no weights."""
     corrected, diff = _correction(config)
+    engines = _engines(config)
+    stops_early = [name for name in engines if any(map(config.is_inside_turn, config.engine_stop_ids(name)))]
     return ModelCheck(
         request=request,
         name=config.name,
-        turn_end=config.turn_ends,
+        turn_end=config.turn_ends.spellings,
         candidates=_candidates(config),
-        engines=_engines(config),
+        engines=engines | dict.fromkeys(stops_early, False),
+        stops_early=stops_early,
         findings=by_severity(without(stop_config_rules.findings(config), request.ignore)),
         generation_config=corrected,
         diff=diff,
@@ -128,23 +136,28 @@ def _candidates(config: StopConfig) -> list[Candidate]:
     present["template"] = {} if config.template else None
 
     def named_by(token_id: int) -> dict[str, bool | None]:
-        return {
+        marks = {
             name: None if present.get(it, {}) is None else token_id in info.stop_ids(it) for it, name in columns.items()
         }
+        return marks | ({"llama.cpp stops on it": token_id in config.stop_ids} if config.is_gguf else {})
 
-    return [Candidate(token_id, config.spellings.get(token_id), named_by(token_id)) for token_id in info.stop_ids()]
+    ids = dict.fromkeys((*info.stop_ids(), *config.stop_ids))
+    return [Candidate(token_id, config.spellings.get(token_id), named_by(token_id)) for token_id in ids]
 
 
 def _engines(config: StopConfig) -> dict[str, bool | None]:
-    """Without a template, a text ends with the tokenizer's EOS."""
-    ends = config.info.stop_ids("template" if config.template else "tokenizer")
+    """Without a template, a text ends with the tokenizer's EOS. A GGUF file would be given another's template."""
+    ends = config.info.stop_ids("template" if config.template or config.is_gguf else "tokenizer")
     banned = (config.generation_config or {}).get("suppress_tokens")
     outcomes: dict[str, bool | None] = {}
     for engine in ["llama.cpp"] if config.is_gguf else ENGINES:
-        stops = set(ends) <= set(config.engine_stop_ids(engine)) and max(ends, default=0) < config.info.id_limit
+        stop_ids = config.engine_stop_ids(engine)
+        stops = not config.unheeded(stop_ids) if config.template else set(ends) <= set(stop_ids)
+        stops = stops and max(ends, default=0) < config.info.id_limit
         reads_configs = not set(ENGINES[engine].stop_sources) <= {"tokenizer", "well_known"}
         is_unknown = not ends or (not stops and reads_configs and not config.knows_default_stops)
         is_unknown = is_unknown or bool(config.unreadable)  # an engine may fail on such a file, or pass over it
+        is_unknown = is_unknown or (stops and (config.splits_turn_end or turn_end_rules.in_doubt(config, stop_ids)))
         if engine == "transformers" and stop_config_rules.without_stops(banned, ends) != banned:
             stops = False
         outcomes[engine] = None if is_unknown else stops
@@ -154,7 +167,10 @@ def _engines(config: StopConfig) -> dict[str, bool | None]:
 def _correction(config: StopConfig) -> tuple[str | None, str | None]:
     """The corrected generation_config.json and its diff, if it needs correcting."""
     info, before = config.info, config.generation_config
-    wanted = info.stop_ids("default", "template", "tokenizer", "config")
+    kept = tuple(n for n in info.stop_ids("default") if not config.is_inside_turn(n))
+    missing = [config.token_ids[end.token] for end in config.unheeded(kept)]
+    others = [] if turn_end_rules.in_doubt(config, kept) else stop_config_rules.named_elsewhere(config)
+    wanted = tuple(dict.fromkeys((*kept, *missing, *others)))
     # An ordinary token is kept only where it is already one of several stop tokens, which may be deliberate.
     mistaken = {
         n

@@ -8,6 +8,7 @@ from inspector.common.progress import Progress
 from inspector.findings.finding import Finding, by_severity
 from inspector.findings.model.weight_rules import judge_turn_end, nothing_to_score
 from inspector.findings.registry import without
+from inspector.tokenizing.stop_config import StopConfig
 from inspector.trace.trace import Trace
 
 _FINISHED_REPLIES = (
@@ -18,13 +19,16 @@ _FINISHED_REPLIES = (
 )
 
 
-def with_weights(check: ModelCheck, score: Callable[[str, str], Trace], progress: Progress) -> ModelCheck:
+def with_weights(
+    check: ModelCheck, config: StopConfig, score: Callable[[str, str], Trace], progress: Progress
+) -> ModelCheck:
     """For a check that found a turn end. `score` takes a prompt and its reply."""
-    probabilities = []
+    probabilities, ends = [], config.turn_ends
     for done, (prompt, reply) in enumerate(_FINISHED_REPLIES):
         progress("Scoring finished replies", done / len(_FINISHED_REPLIES))
-        probabilities.append(score(prompt, reply).steps[-1].probability or 0.0)
-    finding = judge_turn_end(check.turn_end[0], probabilities)
+        turn = ends.before_answer + reply + ends.after_answer
+        probabilities.append(score(prompt, turn).steps[-1].probability or 0.0)
+    finding = judge_turn_end(config, probabilities)
     if finding.severity == "error":  # no engine can stop on a token that never comes
         check = replace(check, engines=dict.fromkeys(check.engines, False))
     return _with_finding(replace(check, turn_end_probabilities=probabilities), finding)

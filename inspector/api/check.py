@@ -41,14 +41,15 @@ def run_check(request: CheckRequest, open_model: OpenModel = open_model, progres
         raise InspectorError("A server does not show its model's files. Check the model that it serves.")
     if request.weights and _is_gguf(request.model.name):
         raise InspectorError("The weights of a GGUF file cannot be scored. Check the model that it was made from.")
-    result = check_config(request, _read_config(request.model, progress))
+    config = _read_config(request.model, progress)
+    result = check_config(request, config)
     if not request.weights:
         return result
     if not result.turn_end:
         return with_weights_skipped(result)
     try:
         with open_model(request.model, progress) as model:
-            return with_weights(result, model.score, progress)
+            return with_weights(result, config, model.score, progress)
     except InspectorError as error:
         return replace(result, status=Status.FAILED, problem=str(error))
     except KeyboardInterrupt:

@@ -8,6 +8,7 @@ import gguf
 from inspector.common.errors import InspectorError
 from inspector.common.wording import quote
 from inspector.tokenizing.gguf_header import read_metadata, unreadable
+from inspector.tokenizing.llama_cpp_stops import METADATA_TYPES, gguf_stop_ids
 from inspector.tokenizing.stop_config import StopConfig
 
 _KEYS = gguf.Keys.Tokenizer
@@ -15,7 +16,8 @@ _TYPES: dict[str, Any] = {
     _KEYS.LIST: list[str],
     _KEYS.TOKEN_TYPE: list[int],
     _KEYS.CHAT_TEMPLATE: str,
-    **dict.fromkeys((_KEYS.BOS_ID, _KEYS.EOS_ID, _KEYS.EOT_ID, _KEYS.EOM_ID, _KEYS.PAD_ID), int),
+    **dict.fromkeys((_KEYS.BOS_ID, _KEYS.PAD_ID), int),
+    **METADATA_TYPES,
     **dict.fromkeys((_KEYS.ADD_BOS, _KEYS.ADD_EOS), bool),
 }
 
@@ -30,18 +32,20 @@ def read_gguf(path: Path) -> StopConfig:
     if not (tokens := value(_KEYS.LIST)):
         raise InspectorError(f"{path} holds no tokenizer. If the model is split, check its first file.")
     role_ids = {"bos": value(_KEYS.BOS_ID), "eos": value(_KEYS.EOS_ID), "pad": value(_KEYS.PAD_ID)}
-    types = zip(tokens, value(_KEYS.TOKEN_TYPE) or (), strict=False)
+    types = dict(zip(tokens, value(_KEYS.TOKEN_TYPE) or (), strict=False))
+    token_ids = {spelling: token_id for token_id, spelling in enumerate(tokens)}
     return StopConfig(
         str(path),
         model_config={"vocab_size": len(tokens)},
         generation_config={"eos_token_id": [value(key) for key in (_KEYS.EOS_ID, _KEYS.EOT_ID, _KEYS.EOM_ID)]},
         template=value(_KEYS.CHAT_TEMPLATE),
-        token_ids={spelling: token_id for token_id, spelling in enumerate(tokens)},
-        special_tokens={spelling for spelling, kind in types if kind == gguf.TokenType.CONTROL},
+        token_ids=token_ids,
+        special_tokens={spelling for spelling, kind in types.items() if kind == gguf.TokenType.CONTROL},
+        other_added_tokens={spelling for spelling, kind in types.items() if kind == gguf.TokenType.USER_DEFINED},
         special_tokens_map={role: tokens[n] for role, n in role_ids.items() if n is not None and 0 <= n < len(tokens)},
         adds_bos=bool(value(_KEYS.ADD_BOS)),
         adds_eos=bool(value(_KEYS.ADD_EOS)),
-        is_gguf=True,
+        gguf_stop_ids=gguf_stop_ids(metadata, tokens, token_ids.get),
     )
 
 

@@ -27,6 +27,7 @@ def read_stop_config(files: ModelFiles, base: ModelFiles) -> StopConfig:
     tokenizer_config = (read("special_tokens_map.json") or {}) | (read("tokenizer_config.json") or {})
     if not (config.knows_default_stops or config.unreadable or source.has_tokenizer):
         raise InspectorError(f"{files.name} has no config.json, generation_config.json or tokenizer to check.")
+    config.adapter_config = read("adapter_config.json") if files is not base else None
     _read_tokenizer_config(config, tokenizer_config, source)
     try:
         config.template = config.template or processor_template(source)
@@ -60,7 +61,8 @@ def _read_tokenizer_config(config: StopConfig, tokenizer_config: Settings, files
 def _read_tokenizer(config: StopConfig, vocabulary: Vocabulary) -> None:
     tokenizer = vocabulary.tokenizer
     config.tokenizer_size, config.token_ids = vocabulary.size, tokenizer.get_vocab()
-    config.special_tokens = set(tokenizer.convert_ids_to_tokens(list(vocabulary.special_ids)))
+    config.encode, config.other_added_tokens = vocabulary.encode, set(tokenizer.get_added_vocab())
+    config.special_tokens = {spelling for spelling, n in config.token_ids.items() if n in vocabulary.special_ids}
     config.special_tokens_map = {
         role: str(spelling) for role in _ROLES if (spelling := getattr(tokenizer, f"{role}_token"))
     }

@@ -3,10 +3,17 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from inspector.trace.model_info import WELL_KNOWN_STOPS, Source
+from inspector.tokenizing.llama_cpp_stops import spelled_stop_ids
+from inspector.trace.model_info import Source
 from inspector.trace.settings import several
 
 Settings = dict[str, Any]
+
+FILE_NAMES: dict[Source, str] = {
+    "config": "config.json",
+    "generation_config": "generation_config.json",
+    "tokenizer": "the tokenizer",
+}
 
 
 def config_value(config: Settings | None, name: str) -> Any:
@@ -30,6 +37,6 @@ def stop_sources(
         "config": in_config,
         "tokenizer": tokenizer_eos,
         "template": turn_ends,
-        "well_known": map(id_of, WELL_KNOWN_STOPS),
+        "well_known": spelled_stop_ids(id_of),
     }
     return {source: tuple(dict.fromkeys(n for n in several(ids) if type(n) is int)) for source, ids in named.items()}

@@ -1,6 +1,6 @@
 """How well-known engines end a generation, as data over the one matcher. See docs/stop-rules.md."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from inspector.common.errors import InspectorError
 from inspector.common.wording import listed
@@ -66,7 +66,16 @@ def default_stop_ids(rule: Rule, model: ModelInfo, candidates: Iterable[Token]) 
     stop_ids = model.stop_ids(*rule.stop_sources)
     if "well_known" not in rule.stop_sources:
         return stop_ids
-    # gpt-oss closes messages inside one turn with <|end|>, so llama.cpp does not stop on it there.
-    ids = {token.spelling: token.token_id for token in candidates}
-    exempt = ids.get("<|end|>") if {"<|return|>", "<|call|>"} <= ids.keys() else None
-    return tuple(token_id for token_id in stop_ids if token_id != exempt)
+    spellings = {token.token_id: token.spelling for token in candidates if token.token_id in stop_ids}
+    exempt = llama_cpp_exemptions(set(spellings.values()))
+    return tuple(token_id for token_id in stop_ids if spellings.get(token_id) not in exempt)
+
+
+def llama_cpp_exemptions(stops: Set[str]) -> set[str]:
+    """The spellings that llama.cpp takes off its list of stop tokens again, given that list."""
+    exempt = set()
+    if stops & {"<|call|>", "<|calls|>"} and stops & {"<|return|>", "<|flush|>"}:
+        exempt.add("<|end|>")  # gpt-oss and Solar Open close messages inside one turn with it
+    if stops & {"<|tool_response>", "<|plamo:eos|>"}:
+        exempt.add("</s>")  # plain text in Gemma 4 and PLaMo
+    return exempt

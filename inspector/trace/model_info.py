@@ -22,6 +22,12 @@ WELL_KNOWN_STOPS = (
     "<|return|>",
     "<|call|>",
     "<｜end▁of▁sentence｜>",
+    "<|eot|>",
+    "<end_of_utterance>",
+    "<turn|>",
+    "<|tool_response>",
+    "<|flush|>",
+    "<|calls|>",
 )
 
 

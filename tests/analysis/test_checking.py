@@ -81,7 +81,8 @@ def made(folder, end="</s>", start="", added=(), config=None, generation=None, *
     ("settings", "expected"),
     [
         ({}, []),
-        ({"end": "<|end|></s>", "added": ["<|end|>"]}, ["turn_end_not_stop"]),
+        ({"end": "<|end|>{{ eos_token if loop.last }}", "added": ["<|end|>"]}, ["turn_end_not_stop"]),
+        ({"end": "<|end|></s>", "added": ["<|end|>"]}, []),
         ({"generation": {"eos_token_id": [2, 999]}}, ["id_out_of_range"]),
         ({"generation": {"eos_token_id": [2, 260]}}, ["id_names_other_token"]),
         ({"generation": {"eos_token_id": [2, "2"]}}, ["id_not_a_number"]),

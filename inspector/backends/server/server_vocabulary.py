@@ -1,13 +1,17 @@
 """The little that can be learned of a server's vocabulary: its stop tokens, and tokens asked for one by one."""
 
+import json
 from contextlib import suppress
+from functools import cache
 
 from inspector.backends.server.dialects import Dialect, looks_special
 from inspector.backends.server.endpoint import RefusedError
 from inspector.common.errors import InspectorError, check_text, check_whole, not_a_token
-from inspector.tokenizing.turn_end import turn_end_spellings
+from inspector.tokenizing.llama_cpp_stops import spelled_stop_ids
+from inspector.tokenizing.turn_end import Markers, find_turn_ends
+from inspector.tokenizing.turn_probes import render_probes
 from inspector.trace.engines import ENGINES, default_stop_ids
-from inspector.trace.model_info import WELL_KNOWN_STOPS, ModelInfo, Source
+from inspector.trace.model_info import ModelInfo, Source
 from inspector.trace.settings import LONGEST_STOP
 from inspector.trace.tokens import UNNAMED_EOS_ID, Token
 
@@ -54,15 +58,32 @@ class ServerVocabulary:
         return False
 
     def _find_stop_tokens(self) -> None:
-        dialect, ids = self.dialect, {}
-        for spelling in dict.fromkeys(filter(None, [dialect.eos, *WELL_KNOWN_STOPS])):
-            if len(pieces := dialect.ids_of(spelling)) == 1:
+        dialect = self.dialect
+        ids: dict[str, int] = {}
+
+        def id_of(spelling: str) -> int | None:
+            if spelling not in ids and len(pieces := dialect.ids_of(spelling)) == 1:
                 ids[spelling] = pieces[0]
-                self._tokens[pieces[0]] = Token(token_id=pieces[0], bytes=spelling.encode(), special=True)
-        found = ModelInfo(name=dialect.model, vocab_size=None, stop_sources={"well_known": tuple(ids.values())})
+            return ids.get(spelling)
+
+        eos = id_of(dialect.eos) if dialect.eos else None
+        listed = tuple(dict.fromkeys(n for n in (eos, *spelled_stop_ids(id_of)) if n is not None))
+        self._tokens |= {n: Token(token_id=n, bytes=it.encode(), special=True) for it, n in ids.items() if n in listed}
+        found = ModelInfo(name=dialect.model, vocab_size=None, stop_sources={"well_known": listed})
         ending = default_stop_ids(ENGINES["llama.cpp"], found, self._tokens.values())
         ends = {spelling: token_id for spelling, token_id in ids.items() if token_id in ending}
-        turn_ends = turn_end_spellings(dialect.render, ends, RefusedError) if self.has_template else []
-        self.stop_sources = {"well_known": ending, "template": tuple(ends[spelling] for spelling in turn_ends)}
-        if dialect.eos in ids:
-            self.stop_sources["tokenizer"] = (ids[dialect.eos],)
+        turn_ends = self._turn_ends(Markers(ends, ids.__contains__, dialect.eos))
+        self.stop_sources = {"well_known": ending, "template": tuple(ends[it] for it in turn_ends if it in ends)}
+        if eos is not None:
+            self.stop_sources["tokenizer"] = (eos,)
+
+    def _turn_ends(self, markers: Markers) -> list[str]:
+        if not self.has_template:
+            return []
+        # A server takes no template options, so some probes are the same chat.
+        render = cache(lambda chat: self.dialect.render(json.loads(chat)))
+        try:
+            probes = render_probes(lambda chats, _: [render(json.dumps(chat)) for chat in chats], RefusedError)
+        except RefusedError:
+            return []
+        return find_turn_ends(probes, markers).spellings

@@ -4,22 +4,16 @@ from collections.abc import Iterator
 from math import inf
 from typing import Any
 
-from inspector.common.errors import gist
+from inspector.common.errors import InspectorError, gist
 from inspector.common.wording import listed, quote
 from inspector.findings import rules
 from inspector.findings.finding import Finding
+from inspector.findings.model import turn_end_rules
 from inspector.findings.rule import Severity
 from inspector.tokenizing.stop_config import StopConfig
-from inspector.tokenizing.stop_sources import config_value
+from inspector.tokenizing.stop_sources import FILE_NAMES, config_value
 from inspector.trace.lookalikes import STOP_LOOKALIKE
-from inspector.trace.model_info import Source
 
-_FILES: dict[Source, str] = {
-    "config": "config.json",
-    "generation_config": "generation_config.json",
-    "tokenizer": "the tokenizer",
-}
-_SAMPLE_CHAT = [{"role": "user", "content": "Question"}, {"role": "assistant", "content": "Answer"}]
 _PADS_ANSWERS = "EOS is masked until then, so short answers are padded out."
 # Each setting's lowest and highest safe value, and the risk outside that range.
 _SAFE_DEFAULTS: dict[str, tuple[float, float, str]] = {
@@ -33,40 +27,20 @@ _SAFE_DEFAULTS: dict[str, tuple[float, float, str]] = {
 
 
 def findings(config: StopConfig) -> Iterator[Finding]:
-    for check in (_turn_end, _ids, _agreement, _template, _added_tokens, _defaults, _unread_files):
+    yield from turn_end_rules.findings(config)
+    for check in (_ids, _agreement, _template, _added_tokens, _defaults, _unread_files):
         yield from check(config)
-
-
-def _turn_end(config: StopConfig) -> Iterator[Finding]:
-    if not config.knows_default_stops:
-        return
-    stops = config.engine_stop_ids("llama.cpp" if config.is_gguf else "transformers")
-    place = "the file's eos or eot token id" if config.is_gguf else "eos_token_id in generation_config.json"
-    evidence = f"The stop tokens are: {listed(map(config.label, stops))}."
-    for token_id in config.info.stop_ids("template"):
-        if token_id not in stops:
-            title = f"The template ends a turn with {config.label(token_id)}, which is not a stop token."
-            remedy = f"Add {token_id} to {place}. Until then the model runs on past its answer."
-            yield Finding.of(rules.TURN_END_NOT_STOP, title, evidence, remedy)
-        if config.spellings[token_id] not in config.special_tokens:
-            title = f"The turn end {config.label(token_id)} is not marked as a special token."
-            remedy = "Mark it as special; in GGUF, give it the type CONTROL."
-            yield Finding.of(rules.TURN_END_NOT_SPECIAL, title, "Decoders will print it in answers.", remedy)
-    if not stops:
-        yield Finding.of(
-            rules.NO_STOP_TOKEN, "The model has no stop token.", "Only a limit ends its output.", f"Set {place}."
-        )
 
 
 def _ids(config: StopConfig) -> Iterator[Finding]:
     info = config.info
-    for token_id in info.stop_ids(*_FILES, "template"):
-        where = listed(name for source, name in _FILES.items() if token_id in info.stop_ids(source))
+    for token_id in info.stop_ids(*FILE_NAMES, "template"):
+        where = listed(name for source, name in FILE_NAMES.items() if token_id in info.stop_ids(source))
         if not 0 <= token_id < info.id_limit:
             title = f"The stop token {config.label(token_id)} is outside the model's vocabulary."
             evidence = f"The model can never produce it. It is named by {'the template' if where == 'none' else where}."
             yield Finding.of(rules.ID_OUT_OF_RANGE, title, evidence, "Use a real token's id, or resize the embeddings.")
-        elif config.is_ordinary(token_id):
+        elif config.is_ordinary(token_id) and not config.is_inside_turn(token_id):
             severity: Severity = "error" if info.stop_ids("default") == (token_id,) else "warning"
             title = f"The stop id {token_id} names the ordinary token {quote(config.spellings[token_id])}."
             evidence = f"It is in {where}, and was probably copied from a model with another tokenizer."
@@ -74,7 +48,7 @@ def _ids(config: StopConfig) -> Iterator[Finding]:
             yield Finding.of(rules.ID_NAMES_OTHER_TOKEN, title, evidence, remedy, severity=severity)
     for token_id, spelling in config.added_tokens.items():
         if config.token_ids.get(spelling) != token_id and spelling in (
-            *config.turn_ends,
+            *config.turn_ends.spellings,
             config.special_tokens_map.get("eos"),
         ):
             title = f"tokenizer_config.json gives {spelling} the id {token_id}, but the tokenizer does not."
@@ -87,28 +61,36 @@ def _ids(config: StopConfig) -> Iterator[Finding]:
             yield Finding.of(rules.ID_NOT_A_NUMBER, title, f"It is {value!r}.", "Write token ids without quotes.")
 
 
+def named_elsewhere(config: StopConfig) -> list[int]:
+    """Stop tokens of other files that transformers lacks, apart from any that could end a turn too early."""
+    info, ends = config.info, config.turn_ends
+    others = [n for n in info.stop_ids("tokenizer", "config") if n not in info.stop_ids("default")]
+    return [n for n in others if config.spellings.get(n) not in (*ends.inside, *ends.doubtful)]
+
+
 def _agreement(config: StopConfig) -> Iterator[Finding]:
     info = config.info
-    named = {name: info.stop_ids(source) for source, name in _FILES.items() if info.stop_ids(source)}
-    if (
-        config.knows_default_stops
-        and not config.is_gguf
-        and set(info.stop_ids(*_FILES)) - set(info.stop_ids("default"))
-    ):
+    named = {name: info.stop_ids(source) for source, name in FILE_NAMES.items() if info.stop_ids(source)}
+    if config.knows_default_stops and not config.is_gguf and named_elsewhere(config):
         evidence = "; ".join(f"{name} has {listed(map(config.label, ids))}" for name, ids in named.items()) + "."
-        remedy = "Engines read different files. List every stop token in generation_config.json."
+        missing = listed(map(config.label, named_elsewhere(config)))
+        remedy = f"Engines read different files. List {missing} in generation_config.json, or remove it elsewhere."
         yield Finding.of(rules.SOURCES_DISAGREE, "The model's files disagree about its stop tokens.", evidence, remedy)
 
 
 def _template(config: StopConfig) -> Iterator[Finding]:
-    if not config.template:
+    if config.probes is None:
+        if config.is_gguf:
+            evidence = "llama.cpp falls back on ChatML for a chat. If the model never saw that, its turn may not end."
+            yield Finding.of(
+                rules.TEMPLATE_MISSING, "The file has no chat template.", evidence, rules.TEMPLATE_MISSING.remedy
+            )
         return
-    try:
-        chat = config.render(_SAMPLE_CHAT)
-    except Exception as error:  # a template can raise anything
+    if isinstance(config.probes, InspectorError):
         title = "The chat template cannot render a question and an answer."
-        yield Finding.of(rules.TEMPLATE_FAILS, title, gist(error), "Repair the template.")
+        yield Finding.of(rules.TEMPLATE_FAILS, title, gist(config.probes), "Repair the template.")
         return
+    chat = config.probes.reply.last
     non_tokens = (
         [found for found in STOP_LOOKALIKE.findall(chat) if found not in config.token_ids] if config.token_ids else []
     )
@@ -120,10 +102,8 @@ def _template(config: StopConfig) -> Iterator[Finding]:
         title = f"The template writes {quote(spelling)}, which is not a token of this tokenizer."
         rule = rules.STOP_SPELLING_LOOKALIKE if lookalike else rules.STOP_SPELLING_SPLITS
         yield Finding.of(rule, title, evidence, "Use the tokenizer's exact spelling, or the template made for it.")
-    if not config.turn_ends and not non_tokens and config.token_ids:
-        title = "The template puts no special token after a reply."
-        remedy = "End each assistant turn with eos_token, or rely on a stop sequence."
-        yield Finding.of(rules.NO_TURN_END, title, "A model trained through it never learns to stop.", remedy)
+    if not non_tokens and config.token_ids:
+        yield from turn_end_rules.plain_text_end(config)
     if (
         (bos := config.special_tokens_map.get("bos"))
         and chat.startswith(bos)
