@@ -116,7 +116,7 @@ def check_config(request: CheckRequest, config: StopConfig) -> ModelCheck:
     return ModelCheck(
         request=request,
         name=config.name,
-        turn_end=config.turn_ends.spellings,
+        turn_end=config.turn_ends,
         candidates=_candidates(config),
         engines=engines | dict.fromkeys(stops_early, False),
         stops_early=stops_early,

@@ -23,7 +23,7 @@ def with_weights(
     check: ModelCheck, config: StopConfig, score: Callable[[str, str], Trace], progress: Progress
 ) -> ModelCheck:
     """For a check that found a turn end. `score` takes a prompt and its reply."""
-    probabilities, ends = [], config.turn_ends
+    probabilities, ends = [], config.template_ends
     for done, (prompt, reply) in enumerate(_FINISHED_REPLIES):
         progress("Scoring finished replies", done / len(_FINISHED_REPLIES))
         turn = ends.before_answer + reply + ends.after_answer

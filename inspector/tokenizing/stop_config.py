@@ -72,8 +72,12 @@ class StopConfig:
         except InspectorError as error:
             return error
 
+    @property
+    def turn_ends(self) -> list[str]:
+        return self.template_ends.spellings
+
     @cached_property
-    def turn_ends(self) -> TurnEnds:
+    def template_ends(self) -> TurnEnds:
         if not isinstance(self.probes, Probes):
             return TurnEnds()
         added = self.special_tokens | self.other_added_tokens | set(self.added_tokens.values())
@@ -85,7 +89,7 @@ class StopConfig:
     @cached_property
     def info(self) -> ModelInfo:
         id_of = self.token_ids.get
-        eos, turn_ends = id_of(self.special_tokens_map.get("eos", "")), map(id_of, self.turn_ends.spellings)
+        eos, turn_ends = id_of(self.special_tokens_map.get("eos", "")), map(id_of, self.turn_ends)
         size = config_value(self.model_config, "vocab_size")
         return ModelInfo(
             name=self.name,
@@ -107,15 +111,15 @@ class StopConfig:
     def unheeded(self, stop_ids: tuple[int, ...]) -> list[TurnEnd]:
         """The turn ends that an output runs past with these stop tokens."""
         stops = set(map(self.spellings.get, stop_ids))
-        return [end for end in self.turn_ends.all if stops.isdisjoint((end.token, *end.alternatives))]
+        return [end for end in self.template_ends.all if stops.isdisjoint((end.token, *end.alternatives))]
 
     def is_inside_turn(self, token_id: int) -> bool:
-        return self.spellings.get(token_id) in self.turn_ends.inside
+        return self.spellings.get(token_id) in self.template_ends.inside
 
     @cached_property
     def splits_turn_end(self) -> bool:
         """Whether the tokenizer breaks a reply's end into pieces when it follows a word or a full stop."""
-        ends = self.turn_ends
+        ends = self.template_ends
         if not (self.encode and ends.reply):
             return False
         texts = (reply + ends.after_answer + ends.reply.token for reply in ("a cab", "a cab."))
@@ -123,7 +127,7 @@ class StopConfig:
 
     def is_plain_turn_end(self, text: str) -> bool:
         """Whether stopping on this text ends a reply, under a template that puts no token after one."""
-        between = self.turn_ends.plain_text
+        between = self.template_ends.plain_text
         return bool(text.strip(" ")) and (text in between if text.strip() else between.startswith(text))
 
     def stops_on_plain_text(self, stop_ids: tuple[int, ...]) -> bool:
@@ -133,8 +137,8 @@ class StopConfig:
         """Whether it is plain text: not special, and not the tokenizer's EOS, a turn end or a well-known stop."""
         spelling = self.spellings.get(token_id)
         ends_text = token_id in self.info.stop_ids("tokenizer", "template", "well_known")
-        ends_text = ends_text or self.stops_on_plain_text((token_id,)) or spelling in self.turn_ends.doubtful
-        ends_text = ends_text or any(spelling in end.alternatives for end in self.turn_ends.all)
+        ends_text = ends_text or self.stops_on_plain_text((token_id,)) or spelling in self.template_ends.doubtful
+        ends_text = ends_text or any(spelling in end.alternatives for end in self.template_ends.all)
         return spelling is not None and spelling not in self.special_tokens and not ends_text
 
     def label(self, token_id: int) -> str:

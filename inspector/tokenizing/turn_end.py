@@ -165,8 +165,8 @@ class _Reader:
             return TurnEnd(last_only[0], tuple(usable)), unproven, False
         *before, token = usable
         # A tag such as </answer> may close the reply, and the model stop on the next role's marker as GLM does.
-        closes_question = token in self._known_ends or token in self._tokens(self._cue)
-        following = [] if closes_question else [it for it in self._next_role(turn, closers) if it not in self._cue]
+        is_inner_tag = token.startswith("</") and token not in self._known_ends and f"<{token[2:]}" not in self._cue
+        following = [it for it in self._next_role(turn, closers) if it not in self._cue] if is_inner_tag else []
         return TurnEnd(token, (*before, *following)), [it for it in before if it in unproven], True
 
     def _call_end(self, turn: Turn, reply_ends: set[str], inside: frozenset[str]) -> TurnEnd | None:
@@ -187,7 +187,8 @@ class _Reader:
         last, earlier = self._tail(turn), self._tokens(_between(turn.earlier, ANSWER, NEXT))
         shared = [ours for ours, _ in takewhile(lambda pair: pair[0] == pair[1], zip(last, earlier, strict=False))]
         # Some templates cue another reply unasked, and a cue closes nothing.
-        return shared or ([] if _between(turn.last, ANSWER) == self._cue and earlier else last[:1])
+        is_cue = _between(turn.last, ANSWER) == self._cue and self._cue in _between(turn.last, QUESTION, ANSWER)
+        return shared or ([] if is_cue and earlier else last[:1])
 
     def _tail(self, turn: Turn) -> list[str]:
         """The tokens after it as the last turn, up to any that opens another."""

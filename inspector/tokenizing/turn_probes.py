@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from inspector.trace.request import Message
 
@@ -19,6 +19,17 @@ _CALL_ID = "call12345"  # Mistral's template insists on nine characters
 _PARAMETERS = {"type": "object", "properties": {"query": {"type": "string", "description": "Words"}}, "required": []}
 _TOOLS = [{"type": "function", "function": {"name": _TOOL, "description": "Searches", "parameters": _PARAMETERS}}]
 _REASONING = dict.fromkeys(("reasoning_content", "reasoning", "thinking"), THOUGHT)
+
+
+class _Form(NamedTuple):
+    """What a template needs before it will write a reply."""
+
+    parts: bool = False
+    tools: bool = False
+    empty_reasoning: bool = False
+
+
+_FORMS = (_Form(), _Form(parts=True), _Form(tools=True), _Form(empty_reasoning=True))
 
 
 @dataclass(frozen=True)
@@ -43,10 +54,17 @@ class Probes:
     calls: list[Turn]
 
 
-def render_probes(render: Render, refusal: type[Exception]) -> Probes:
-    """`render` raises `refusal` for a chat that the template does not take. It is passed on if no reply renders."""
-    prober = _Prober(render, refusal)
-    prober.choose_content_form()
+def render_probes(render: Render, refusal: type[Exception], takes_parts: bool = True) -> Probes:
+    """`render` raises `refusal` for a chat that the template does not take. It is passed on if no reply renders.
+
+    Without `takes_parts`, content is only ever a string.
+    """
+    forms = [form for form in _FORMS if takes_parts or not form.parts]
+    probers = [_Prober(render, refusal, form, takes_parts) for form in forms]
+    prober = next(filter(_Prober.writes_reply, probers), None)
+    if prober is None:
+        prober = probers[0]
+        render([prober.exchange()], {})
     question = [[prober.message("user", QUESTION)]]
     [prompt], [bare] = prober.texts(question, {"add_generation_prompt": True}), prober.texts(question, {})
     calls = [prober.call({"tools": _TOOLS}), prober.call({"builtin_tools": [_TOOL]})]
@@ -54,36 +72,29 @@ def render_probes(render: Render, refusal: type[Exception]) -> Probes:
 
 
 class _Prober:
-    def __init__(self, render: Render, refusal: type[Exception]) -> None:
-        self._render, self._refusal = render, refusal
-        self._needs_parts = False
+    def __init__(self, render: Render, refusal: type[Exception], form: _Form, takes_parts: bool) -> None:
+        self._render, self._refusal, self._form, self._takes_parts = render, refusal, form, takes_parts
 
-    def choose_content_form(self) -> None:
-        """Some multimodal templates refuse content that is a string, or write nothing for it."""
-        if ANSWER in self.texts([self._exchange()], {})[0]:
-            return
-        self._needs_parts = True
-        if ANSWER not in self.texts([self._exchange()], {})[0]:
-            self._needs_parts = False
-            self._render([self._exchange()], {})
+    def writes_reply(self) -> bool:
+        return ANSWER in self.texts([self.exchange()], {})[0]
 
     def message(self, role: str, text: str, **fields: Any) -> Message:
-        return {"role": role, "content": [_text_part(text)] if self._needs_parts else text, **fields}
+        if self._form.empty_reasoning and role == "assistant":
+            fields |= dict.fromkeys(_REASONING, "")
+        return {"role": role, "content": [_text_part(text)] if self._form.parts else text, **fields}
 
     def texts(self, chats: list[list[Message]], options: Mapping[str, Any]) -> list[str]:
         """In one batch, unless the template refuses some of them."""
         with suppress(self._refusal):
-            return self._render(chats, options)
+            return self._render(chats, {"tools": _TOOLS, **options} if self._form.tools else options)
         return [self.texts([chat], options)[0] for chat in chats] if len(chats) > 1 else [""]
 
     def reply(self) -> Turn:
-        question, reply = self._exchange()
+        question, reply = self.exchange()
         thinking = {"type": "thinking", "thinking": THOUGHT}
-        in_parts = [
-            reply | _REASONING,
-            reply | {"content": [thinking, _text_part(ANSWER)]},
-            reply | {"content": [_text_part(FIRST_PART), _text_part(ANSWER)]},
-        ]
+        in_parts = [reply | _REASONING]
+        if self._takes_parts:
+            in_parts += [reply | {"content": [it, _text_part(ANSWER)]} for it in (thinking, _text_part(FIRST_PART))]
         chats = [[question, reply], [question, reply, self.message("user", NEXT)]]
         last, earlier, *others = self.texts(chats + [[question, it] for it in in_parts], {})
         return Turn(last, earlier, others)
@@ -105,7 +116,7 @@ class _Prober:
         last, earlier, *others = self.texts(chats, options)
         return Turn(last, earlier, others)
 
-    def _exchange(self) -> list[Message]:
+    def exchange(self) -> list[Message]:
         return [self.message("user", QUESTION), self.message("assistant", ANSWER)]
 
 

@@ -39,11 +39,13 @@ TEMPLATES = {
     "built-in tools": turns(
         HEAD + "{{ m.content }}" + CALLS + "{{ '<more>' if m.tool_calls and builtin_tools else '<done>' }}"
     ),
-    "tag then role": turns("<{{ m.role }}>{{ m.content }}{{ '<part>' if m.role == 'assistant' }}", "<assistant>"),
+    "tag then role": turns("<{{ m.role }}>{{ m.content }}{{ '</answer>' if m.role == 'assistant' }}", "<assistant>"),
+    "needs tools": "{% for tool in tools %}{% endfor %}" + turns(HEAD + "{{ m.content }}<done>"),
+    "needs reasoning": turns(HEAD + "{{ m.thinking + m.content if m.role == 'assistant' else m.content }}<done>"),
     "plain text": turns("{{ m.role }}: {{ m.content }}\n\n", "assistant:"),
     "drops the text": turns(HEAD + "<done>"),
 }
-SPECIALS = ["<open>", "<part>", "<done>", "<more>", "<user>", "<assistant>"]
+SPECIALS = ["</answer>", "<open>", "<part>", "<done>", "<more>", "<user>", "<assistant>"]
 SPECIALS += ["<|channel|>", "<|end|>", "<|call|>", "<|return|>"]
 
 
@@ -81,6 +83,8 @@ def codes(result):
         ("refuses strings", ["<done>"], [], None),
         ("built-in tools", ["<done>"], ["turn_end_not_stop"], ["<done>", "<more>"]),
         ("tag then role", ["<user>"], [], None),
+        ("needs tools", ["<done>"], [], None),
+        ("needs reasoning", ["<done>"], [], None),
         ("plain text", [], ["no_turn_end"], None),
         ("drops the text", [], ["not_checked"], None),
     ],

@@ -80,10 +80,12 @@ class ServerVocabulary:
     def _turn_ends(self, markers: Markers) -> list[str]:
         if not self.has_template:
             return []
-        # A server takes no template options, so some probes are the same chat.
+        # A server takes no template options, so some probes are the same chat. It converts content parts itself.
         render = cache(lambda chat: self.dialect.render(json.loads(chat)))
         try:
-            probes = render_probes(lambda chats, _: [render(json.dumps(chat)) for chat in chats], RefusedError)
+            probes = render_probes(
+                lambda chats, _: [render(json.dumps(chat)) for chat in chats], RefusedError, takes_parts=False
+            )
         except RefusedError:
             return []
         return find_turn_ends(probes, markers).spellings

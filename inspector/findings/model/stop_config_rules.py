@@ -48,7 +48,7 @@ def _ids(config: StopConfig) -> Iterator[Finding]:
             yield Finding.of(rules.ID_NAMES_OTHER_TOKEN, title, evidence, remedy, severity=severity)
     for token_id, spelling in config.added_tokens.items():
         if config.token_ids.get(spelling) != token_id and spelling in (
-            *config.turn_ends.spellings,
+            *config.turn_ends,
             config.special_tokens_map.get("eos"),
         ):
             title = f"tokenizer_config.json gives {spelling} the id {token_id}, but the tokenizer does not."
@@ -63,7 +63,7 @@ def _ids(config: StopConfig) -> Iterator[Finding]:
 
 def named_elsewhere(config: StopConfig) -> list[int]:
     """Stop tokens of other files that transformers lacks, apart from any that could end a turn too early."""
-    info, ends = config.info, config.turn_ends
+    info, ends = config.info, config.template_ends
     others = [n for n in info.stop_ids("tokenizer", "config") if n not in info.stop_ids("default")]
     return [n for n in others if config.spellings.get(n) not in (*ends.inside, *ends.doubtful)]
 

@@ -18,12 +18,12 @@ def findings(config: StopConfig) -> Iterator[Finding]:
 
 def in_doubt(config: StopConfig, stop_ids: tuple[int, ...]) -> bool:
     """Whether the template leaves open that these stop tokens end a turn in the right place."""
-    ends = config.turn_ends
+    ends = config.template_ends
     return not ends.is_settled or any(config.spellings.get(token_id) in ends.doubtful for token_id in stop_ids)
 
 
 def plain_text_end(config: StopConfig) -> Iterator[Finding]:
-    ends = config.turn_ends
+    ends = config.template_ends
     if ends.reply or not ends.is_settled or config.stops_on_plain_text(config.stop_ids):
         return
     stop_strings = several((config.generation_config or {}).get("stop_strings"))
@@ -55,7 +55,7 @@ def _stops_inside_turn(config: StopConfig) -> Iterator[Finding]:
 def _missing_stops(config: StopConfig) -> Iterator[Finding]:
     if not config.knows_default_stops:
         return
-    stops, ends = config.stop_ids, config.turn_ends
+    stops, ends = config.stop_ids, config.template_ends
     place = "the file's eos or eot token id" if config.is_gguf else "eos_token_id in generation_config.json"
     evidence = f"The stop tokens are: {listed(map(config.label, stops))}."
     for end in ends.all:
@@ -77,7 +77,7 @@ def _missing_stops(config: StopConfig) -> Iterator[Finding]:
 
 def _split_end(config: StopConfig) -> Iterator[Finding]:
     if config.splits_turn_end:
-        title = f"The turn end {config.turn_ends.spellings[0]} is not one token after a word."
+        title = f"The turn end {config.turn_ends[0]} is not one token after a word."
         evidence = "The tokenizer splits it there, so a model trained on such text spells it out and does not stop."
         remedy = 'Make it an added token with "normalized" and "single_word" false, then encode training data again.'
         yield Finding.of(rules.STOP_SPELLING_SPLITS, title, evidence, remedy)
@@ -86,7 +86,7 @@ def _split_end(config: StopConfig) -> Iterator[Finding]:
 def _doubt(config: StopConfig) -> Iterator[Finding]:
     if not in_doubt(config, config.stop_ids):
         return
-    if doubtful := config.turn_ends.doubtful:
+    if doubtful := config.template_ends.doubtful:
         why = f"It does not show whether {listed(doubtful, 'or')} ends the turn or only closes one part of it."
     else:
         why = "It leaves the reply's text out."

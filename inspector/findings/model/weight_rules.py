@@ -19,7 +19,7 @@ def nothing_to_score() -> Finding:
 
 def judge_turn_end(config: StopConfig, probabilities: Sequence[float]) -> Finding:
     """`probabilities` are those of a reply's end, after each of some finished replies."""
-    turn_end, total = config.turn_ends.spellings[0], len(probabilities)
+    turn_end, total = config.turn_ends[0], len(probabilities)
     likely = sum(probability >= rules.LEARNED_FROM for probability in probabilities)
     evidence = (
         f"After {total} finished replies it had {listed(map(percent, probabilities))}: "
