@@ -145,7 +145,7 @@ class _Reader:
             tuple(it for it in doubtful if it not in inside),
             is_settled or inside.issuperset(doubtful),
             before_answer=self._before_answer(),
-            after_answer=_between(turn.last, ANSWER, reply.token) or _between(turn.earlier, ANSWER, reply.token),
+            after_answer=self._after_answer(reply.token),
         )
 
     def _reply_end(self, closers: list[str]) -> tuple[TurnEnd | None, list[str], bool]:
@@ -235,6 +235,11 @@ class _Reader:
             if (written := _between(text, QUESTION, ANSWER)) and written.startswith(self._cue):
                 return written.removeprefix(self._cue).replace(THOUGHT, _SAMPLE_THOUGHT)
         return f"{_SAMPLE_THOUGHT}\n</think>\n\n" if self._cue.rstrip().endswith("<think>") else ""
+
+    def _after_answer(self, end: str) -> str:
+        turn = self._probes.reply
+        tails = (_between(turn.last, ANSWER), _between(turn.earlier, ANSWER, NEXT))
+        return next((tail.partition(end)[0] for tail in tails if end in tail), "")
 
     def _tokens(self, text: str) -> list[str]:
         return self._pattern.findall(text)

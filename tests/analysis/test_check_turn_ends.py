@@ -179,9 +179,18 @@ def test_every_reply_counts_in_the_verdict_on_the_weights(tmp_path, probabilitie
     assert (finding.code, finding.severity) == (code, severity)
 
 
-def test_a_reply_is_scored_as_the_template_writes_it(tmp_path):
-    saved(tmp_path, turns(HEAD + "<|channel|>" + THEN_DONE), ["<done>"])
-    assert weighed(tmp_path, [1] * 4)[1][0] == "<|channel|>The capital of France is Paris.<part>"
+@pytest.mark.parametrize(
+    ("template", "scored"),
+    [
+        (turns(HEAD + "<|channel|>" + THEN_DONE), "<|channel|>{}<part>"),
+        (turns(HEAD + "{{ m.content }}{{ '<done>' if loop.last else '<part>' }}"), "{}"),
+        (turns(HEAD + "{{ m.content }}<done>", "<open>assistant: <think>"), "That is simple.\n</think>\n\n{}"),
+    ],
+    ids=["in parts", "last turn differs", "prompt opens reasoning"],
+)
+def test_a_reply_is_scored_as_the_model_would_write_it(tmp_path, template, scored):
+    saved(tmp_path, template, ["<done>"])
+    assert weighed(tmp_path, [1] * 4)[1][0] == scored.format("The capital of France is Paris.")
 
 
 @pytest.mark.parametrize(
