@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from inspector.api.compare import compare
     from inspector.api.model import Model, load
     from inspector.api.saved_runs import SavedRuns
+    from inspector.api.try_fix import try_fix
 
 __all__ = [
     "Ending",
@@ -60,6 +61,7 @@ __all__ = [
     "readiness",
     "settings_for",
     "sweep",
+    "try_fix",
     "verdict",
 ]
 
@@ -70,6 +72,7 @@ _IMPORTED_ON_USE = {
     "load": "inspector.api.model",
     "SavedRuns": "inspector.api.saved_runs",
     "check": "inspector.api.check",
+    "try_fix": "inspector.api.try_fix",
     "audit": "inspector.api.audit",
     "compare": "inspector.api.compare",
     "compare_tokenizers": "inspector.analysis.compare_tokenizers",

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from inspector.backends.interface import Backend
 from inspector.common.errors import InspectorError, check_whole
-from inspector.tokenizing.prompt_encoding import plain_template_args, written_prompt
+from inspector.tokenizing.prompt_encoding import plain_template_args, with_tools, written_prompt
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.model_info import ModelInfo
 from inspector.trace.recording import Recording
@@ -21,6 +21,8 @@ _SAMPLING_OFF = asdict(Sampling())
 
 def request_for(model: ModelChoice, prompt: PromptInput = "", **options: Unpack[RunOptions]) -> Request:
     """The request that these arguments of `Model.trace` make."""
+    if (tools := options.pop("tools", None)) is not None:
+        options["template_args"] = with_tools(options.get("template_args"), tools, "`tools`")
     options["template_args"] = plain_template_args(options.get("template_args"))
     return Request(model=replace(model, device=None)).changed(prompt, **options)
 

@@ -11,6 +11,7 @@ from inspector.analysis.sweep import SweepRow
 from inspector.cli.terminal import output, plain_table
 from inspector.common.wording import inert, one_line, tail
 from inspector.findings.finding import Finding
+from inspector.findings.trace.fix_trial import FixTrial
 from inspector.render.ending_styles import STYLES
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "dim"}
@@ -26,6 +27,11 @@ def print_findings(findings: Sequence[Finding]) -> None:
                 f"Fix, replayed. {fix.label}: {fix.outcome}" if fix.outcome else f"Fix, not tried. {fix.label}."
             )
         output.print(Padding(Text(inert("\n".join(lines))), (0, 0, 1, 2), expand=False))
+
+
+def print_trials(trials: Sequence[FixTrial]) -> None:
+    for trial in trials:
+        output.print(Text(inert(f"{'✓' if trial.cured else '✗'} {trial.sentence}\n")))
 
 
 def print_sweep(rows: Sequence[SweepRow]) -> None:

@@ -1,6 +1,6 @@
 """The commands that make or read one trace."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from typer import Option
 from inspector.api.model import Model, load_choice
 from inspector.api.result_files import expect
 from inspector.api.run_setup import request_for
+from inspector.api.try_fix import try_fix
 from inspector.cli import options as opt
 from inspector.cli.destination import Destination, exit_for
 from inspector.cli.saved_commands import open_saved
@@ -19,6 +20,8 @@ from inspector.cli.trace_view import TraceView
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress
 from inspector.common.wording import typed_token
+from inspector.findings.trace import diagnose
+from inspector.findings.trace.fix_trial import FixTrial
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.recording import Recording
 from inspector.trace.result import Status
@@ -57,6 +60,7 @@ def trace(
     tokenizer: opt.Tokenizer = None,
     server: opt.Server = None,
     ask_server: Annotated[bool, Option("--ask-server", help="Also send it the brakes, and show its verdict.")] = False,
+    try_fixes: Annotated[bool, Option("--try-fixes", help="Also run each fix that a replay cannot judge.")] = False,
     engine: opt.Engine = None,
     engines: opt.Engines = False,
     sweep: opt.Sweep = False,
@@ -91,11 +95,16 @@ def trace(
         result = _generate(loaded, loaded.start_request(request), progress)
         if run_on is not None and result.ending.reason is Reason.MAX_TOKENS:
             result = _generate(loaded, loaded.start_running_on(result, run_on), progress).with_brakes(result.brakes)
-    own_verdict = None
+    own_verdict, trials = None, []
     try:
-        own_verdict = loaded.ask_server(result) if ask_server and result.status is Status.WHOLE else None
+        if ask_server and result.status is Status.WHOLE:
+            own_verdict = loaded.ask_server(result)
+        if try_fixes and result.status is Status.WHOLE:
+            for finding in diagnose(result, view.ignore):
+                if finding.fix and not finding.fix.outcome:
+                    trials.append(try_fix(loaded, result, finding))
     finally:
-        _deliver(result, view, destination, own_verdict)
+        _deliver(result, view, destination, own_verdict, trials)
 
 
 def replay(
@@ -182,8 +191,14 @@ def _generate(model: Model, recording: Recording, progress: Progress) -> Trace:
     return recording.trace()
 
 
-def _deliver(trace: Trace, view: TraceView, destination: Destination, own_verdict: ServerVerdict | None = None) -> None:
+def _deliver(
+    trace: Trace,
+    view: TraceView,
+    destination: Destination,
+    own_verdict: ServerVerdict | None = None,
+    trials: Sequence[FixTrial] = (),
+) -> None:
     with destination.keeping(trace):
         if trace.steps:
-            view.show(trace, own_verdict)
+            view.show(trace, own_verdict, trials)
     exit_for(trace)

@@ -9,11 +9,12 @@ from inspector.analysis.compare_engines import compare_engines
 from inspector.analysis.engine_settings import check_target, settings_for
 from inspector.analysis.sweep import sweep
 from inspector.api.result_files import result_json
-from inspector.cli.analysis_report import print_engines, print_findings, print_snippet, print_sweep
+from inspector.cli.analysis_report import print_engines, print_findings, print_snippet, print_sweep, print_trials
 from inspector.cli.terminal import print_json
 from inspector.cli.trace_report import print_server_verdict, print_trace
 from inspector.findings.registry import without
 from inspector.findings.trace import diagnose
+from inspector.findings.trace.fix_trial import FixTrial, without_fixes
 from inspector.trace.engines import rule_of
 from inspector.trace.trace import Trace
 from inspector.trace.verdict import ServerVerdict, verdict
@@ -36,12 +37,20 @@ class TraceView:
         if self.settings_for is not None:
             check_target(self.settings_for)
 
-    def show(self, trace: Trace, own_verdict: ServerVerdict | None = None) -> None:
+    def show(self, trace: Trace, own_verdict: ServerVerdict | None = None, trials: Sequence[FixTrial] = ()) -> None:
         if self.json:
-            print_json(self._document(trace) | ({"server_verdict": asdict(own_verdict)} if own_verdict else {}))
+            document = self._document(trace)
+            if own_verdict:
+                document["server_verdict"] = asdict(own_verdict)
+            if trials:
+                document["fix_trials"] = [
+                    {"fix": it.fix.label, "cured": it.cured, "sentence": it.sentence} for it in trials
+                ]
+            print_json(document)
             return
         print_trace(trace, trace.replay(engine=self.engine), self.all_steps)
-        print_findings(diagnose(trace, self.ignore))
+        print_findings(without_fixes(diagnose(trace, self.ignore), [it.fix for it in trials]))
+        print_trials(trials)
         if self.sweep:
             print_sweep(sweep(trace))
         if self.engines:
@@ -55,6 +64,7 @@ class TraceView:
         ending = trace.replay(engine=self.engine)
         document: dict[str, Any] = json.loads(result_json(trace))
         document |= {"verdict": verdict(trace, ending), "ending": asdict(ending)}
+        document["turn"] = trace.turn_at(ending).document()
         document["findings"] = [asdict(finding) for finding in diagnose(trace, self.ignore)]
         if self.sweep:
             document["sweep"] = [asdict(row) for row in sweep(trace)]

@@ -221,6 +221,13 @@ STEPS_INFERRED = Rule(
     why="Token counts are approximate.",
     remedy="Trace the model locally.",
 )
+REASON_CONTRADICTED = Rule(
+    code="reason_contradicted",
+    severity="warning",
+    detects={"trace": "A server reported a normal stop for an output cut at max_tokens, or `length` short of it."},
+    why="Code that trusts `finish_reason` takes a cut output for a whole one, or raises a limit that did not act.",
+    remedy="Compare the token count with max_tokens as well.",
+)
 
 # Traces: prompts
 
@@ -244,6 +251,13 @@ BASE_MODEL_PROMPT = Rule(
     detects={"trace": "A model with no chat template was given a question or a chat, and did not answer and stop."},
     why="A base model continues a document. It has not learned to answer, or to end a turn.",
     remedy="Use the instruct weights, or write the prompt as a document to complete and add a stop sequence.",
+)
+TOOLS_DROPPED = Rule(
+    code="tools_dropped",
+    severity="warning",
+    detects={"trace": "Tools were given, and the chat template wrote the same prompt as without them."},
+    why="The model never sees the tools, so it answers in words or makes up a call.",
+    remedy="Use a model or template that supports tools, or describe them in the system message.",
 )
 TRAILING_SPACE = Rule(
     code="trailing_space",

@@ -12,7 +12,7 @@ def check_headline(check: ModelCheck) -> str:
 
 
 def check_tables(check: ModelCheck) -> list[str]:
-    styles = {"stops": "✓ stops", "runs on": "<strong>✗ runs on</strong>"}
+    styles = {"stops": "✓ stops"} | {it: f"<strong>✗ {it}</strong>" for it in ("runs on", "stops too early")}
     outcomes = ["At the end of its turn, the model", *(styles.get(it, it) for it in check.engine_outcomes.values())]
     engines = table_html(["Engine", *check.engines], [outcomes], [False in check.engines.values()])
     if not check.candidates:

@@ -36,6 +36,7 @@ class BrakeOptions(TypedDict, total=False):
 class RunOptions(BrakeOptions, total=False):
     chat: bool | None
     template_args: Mapping[str, Any] | None
+    tools: Sequence[Mapping[str, Any]] | None
     alternatives: int | None
     temperature: float | None
     top_k: int | None
@@ -101,6 +102,8 @@ class Request:
     def changed(self, prompt: PromptInput | None = None, **options: Unpack[RunOptions]) -> "Request":
         """This request with arguments of `Model.trace` applied, such as the `settings` of a finding's fix."""
         given = given_options(options, RunOptions)
+        if "tools" in given:
+            given["template_args"] = {**given.get("template_args", self.template_args), "tools": given.pop("tools")}
         sampling = {name: given.pop(name) for name in SAMPLING_RANGES if name in given}
         brakes: dict[str, Any] = {name: several(given.pop(name)) for name in ("stop", "stop_tokens") if name in given}
         changes: dict[str, Any] = {"max_tokens": given.pop("max_tokens", self.brakes.max_tokens), **brakes}

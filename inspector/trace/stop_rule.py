@@ -6,6 +6,9 @@ from typing import Literal
 
 from inspector.trace.model_info import Source
 
+NORMAL_FINISH_REASONS = ("stop", "eos", "eos_token", "end_turn", "tool_calls", "function_call")
+"""What servers report when the model ended its own turn."""
+
 
 class Reason(StrEnum):
     STOP_TOKEN = "stop_token"

@@ -12,9 +12,8 @@ import streamlit as st
 from inspector.api.model import Model, load_choice
 from inspector.api.saved_runs import SavedRuns
 from inspector.backends.registry import runs_in_process
-from inspector.backends.server.waiting import cancellable
 from inspector.common.errors import InspectorError
-from inspector.common.progress import Progress, silent
+from inspector.common.progress import Progress, cancellable, silent
 from inspector.hosting import sharing
 from inspector.hosting.gate import VISITOR_COOKIE
 from inspector.hosting.queue import Queue

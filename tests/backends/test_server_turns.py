@@ -9,7 +9,7 @@ from inspector.analysis.compare_models import figure_rows
 from inspector.api.result_files import parse_result, result_json
 from inspector.trace.turn import ToolCall
 from inspector.trace.verdict import verdict
-from tests.backends.test_servers import STOP, traced
+from tests.backends.test_servers import STOP, codes, traced
 from tests.fake_server import DROP, chunk, scored, usage, words
 
 CALLED = chunk("", finish="tool_calls")
@@ -52,6 +52,21 @@ def test_a_call_that_the_limit_cut_whatever_the_server_says(fake, pieces, report
         reported,
     )
     assert verdict(trace) == "max_tokens cut the output after about 16 tokens. It ended inside a call to “save”."
+    assert ("reason_contradicted" in codes(trace)) == (reported != "length")
+
+
+def test_length_is_contradicted_only_short_of_the_limit_that_was_sent(fake):
+    events = [*words("a", "b", "c"), chunk("", finish="length"), usage(3)]
+    assert "reason_contradicted" in codes(traced(fake, events, max_tokens=9))
+    at_limit = traced(fake, events, max_tokens=3)
+    assert "reason_contradicted" not in codes(at_limit.with_brakes(at_limit.brakes_with(None, None, 9)))
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3, 4])
+@pytest.mark.parametrize("stop_tokens", [None, []])
+def test_a_replay_does_not_contradict_an_honest_stop(fake, limit, stop_tokens):
+    trace = traced(fake, [*words("a", "b"), STOP])
+    assert "reason_contradicted" not in codes(trace.with_brakes(trace.brakes_with(None, stop_tokens, limit)))
 
 
 def test_a_stream_that_breaks_after_the_limit_is_still_whole(fake):

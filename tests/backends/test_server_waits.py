@@ -5,8 +5,7 @@ import pytest
 import inspector
 from inspector import InspectorError
 from inspector.backends.server.server_backend import MOST_REQUESTS
-from inspector.backends.server.waiting import cancellable
-from inspector.common.progress import Cancelled
+from inspector.common.progress import Cancelled, cancellable
 from tests.fake_server import HANG, Html, chunk, words
 
 ANSWER = [*words("a"), chunk("", finish="stop")]

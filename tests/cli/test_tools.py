@@ -12,7 +12,9 @@ TOOLS = [{"type": "function", "function": {"name": "save"}}]
 def test_the_trace_says_whether_the_template_dropped_the_tools(run, tiny_folder, tmp_path, template, dropped):
     (file := tmp_path / "tools.json").write_text(json.dumps(TOOLS))
     options = ["--chat", "--template-args", json.dumps({"chat_template": template}), "--max-tokens", 1, "--json"]
-    prompt = json.loads(run("trace", tiny_folder, "Hi", "--tools", file, *options).out)["prompt"]
+    document = json.loads(run("trace", tiny_folder, "Hi", "--tools", file, *options).out)
+    assert ("tools_dropped" in [it["code"] for it in document["findings"]]) == dropped
+    prompt = document["prompt"]
     assert (prompt["template_args"]["tools"], prompt["tools_dropped"]) == (TOOLS, dropped)
     assert not json.loads(run("trace", tiny_folder, "Hi", *options).out)["prompt"]["tools_dropped"]
 
@@ -33,3 +35,12 @@ def test_tools_that_a_link_put_in_the_template_options_move_to_their_box():
     request = form.request_of(form.link().defaults() | {"template_args": json.dumps({"tools": TOOLS})})
     fields = form.link().defaults() | form.fields_of(request)
     assert (json.loads(fields["tools"]), fields["template_args"], form.request_of(fields)) == (TOOLS, "", request)
+
+
+def test_python_takes_tools_beside_the_template_options(tiny):
+    options = {"chat": True, "max_tokens": 1, "template_args": {"chat_template": "a{{ tools }}"}}
+    trace = tiny.trace("Hi", tools=TOOLS, **options)
+    assert "save" in trace.prompt.text
+    assert tiny.trace("Hi", **options).request.changed(tools=TOOLS) == trace.request
+    with pytest.raises(InspectorError, match="list of tools"):
+        tiny.trace("Hi", tools="save", **options)

@@ -2,7 +2,7 @@
 
 from inspector.backends.interface import Backend, Loader
 from inspector.common.errors import InspectorError
-from inspector.common.progress import Progress
+from inspector.common.progress import Progress, cancellable
 from inspector.trace.model_choice import ModelChoice
 
 
@@ -10,7 +10,6 @@ def _load(choice: ModelChoice, progress: Progress) -> Backend:
     if any(option is not None for option in (choice.revision, choice.dtype, choice.device, choice.tokenizer)):
         raise InspectorError("A server chooses its own revision, number type, device and tokenizer. Leave them out.")
     from inspector.backends.server.server_backend import ServerBackend  # imports openai
-    from inspector.backends.server.waiting import cancellable
 
     assert choice.server
     with cancellable(lambda: progress(f"Reaching {choice.server}", None)):

@@ -14,9 +14,9 @@ from inspector.backends.server.endpoint import Endpoint
 from inspector.backends.server.server_vocabulary import ServerVocabulary
 from inspector.backends.server.stream_events import read_event
 from inspector.backends.server.stream_recorder import StreamRecorder
-from inspector.backends.server.waiting import POLL_SECONDS, cancellable, holding
+from inspector.backends.server.waiting import POLL_SECONDS, holding
 from inspector.common.errors import InspectorError
-from inspector.common.progress import Cancelled
+from inspector.common.progress import Cancelled, cancellable
 from inspector.trace.capabilities import Capabilities
 from inspector.trace.model_info import ModelInfo
 from inspector.trace.recording import Recording

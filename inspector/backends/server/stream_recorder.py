@@ -10,10 +10,9 @@ from inspector.common.wording import count, quote
 from inspector.trace.part_markers import Part
 from inspector.trace.recording import Recording
 from inspector.trace.steps import CallDelta, Step
+from inspector.trace.stop_rule import NORMAL_FINISH_REASONS
 from inspector.trace.tokens import UNNAMED_EOS_ID, Token, stand_in_id
 from inspector.trace.tool_calls import is_whole_json
-
-_OWN_STOPS = ("stop", "eos", "eos_token", "end_turn", "tool_calls", "function_call")
 
 
 class StreamRecorder:
@@ -89,10 +88,10 @@ class StreamRecorder:
 
     def finish(self) -> None:
         reason, total, server = self._last.finish_reason, self._last.generated or 0, self._row.start.model.server
-        if reason in _OWN_STOPS and self._ran_out(total):
+        if reason in NORMAL_FINISH_REASONS and self._ran_out(total):
             reason = "length"
-        self._add_hidden_reasoning(total - self._length - (reason in _OWN_STOPS and not self._held))
-        if reason in _OWN_STOPS:
+        self._add_hidden_reasoning(total - self._length - (reason in NORMAL_FINISH_REASONS and not self._held))
+        if reason in NORMAL_FINISH_REASONS:
             if not self._held:
                 self._add_inferred(b"", total - self._length - 1)
             self._stop()

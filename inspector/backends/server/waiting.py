@@ -9,7 +9,6 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
 from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -17,30 +16,21 @@ from typing import Any
 import anyio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from inspector.common.progress import check_cancelled
+
 POLL_SECONDS = 0.05
 _MOST_QUEUED = 256
 _END = object()
 
 Deliver = Callable[[Any], Awaitable[None]]
 
-_check: ContextVar[Callable[[], None]] = ContextVar("check_cancelled", default=lambda: None)
 _first_use = threading.Lock()
-
-
-@contextmanager
-def cancellable(check: Callable[[], None]) -> Iterator[None]:
-    """While this thread waits for a server, `check` is called often. It raises to abandon the request."""
-    before = _check.set(check)
-    try:
-        yield
-    finally:
-        _check.reset(before)
 
 
 @contextmanager
 def holding(slots: threading.Semaphore) -> Iterator[None]:
     while not slots.acquire(timeout=POLL_SECONDS):
-        _check.get()()
+        check_cancelled()
     try:
         yield
     finally:
@@ -50,21 +40,20 @@ def holding(slots: threading.Semaphore) -> Iterator[None]:
 def received(request: Callable[[Deliver], Awaitable[None]]) -> Generator[Any, None, None]:
     """What the request delivers, as it arrives. Closing the generator cancels the request."""
     items: SimpleQueue[Any] = SimpleQueue()
-    check = _check.get()
 
     async def deliver(item: Any) -> None:
         items.put(item)
         while items.qsize() > _MOST_QUEUED:
             await anyio.sleep(POLL_SECONDS / 10)
 
-    check()
+    check_cancelled()
     with _first_use:
         portal = _portal(os.getpid())
     task = portal.start_task_soon(request, deliver)
     try:
         task.add_done_callback(lambda _: items.put(_END))
         while True:
-            check()
+            check_cancelled()
             try:
                 item = items.get(timeout=POLL_SECONDS)
             except Empty:

@@ -11,6 +11,7 @@ from inspector.findings.trace import (
     limit_rules,
     missing_step_rules,
     prompt_rules,
+    reported_reason_rules,
     run_status_rules,
     sampler_rules,
     stop_sequence_rules,
@@ -29,6 +30,7 @@ _MODULES = (
     stop_sequence_rules,
     limit_rules,
     structure_rules,
+    reported_reason_rules,
     missing_step_rules,
 )
 # Once the model has left its turn, how the rest ends is beside the point, and more room would only make it worse.

@@ -62,6 +62,13 @@ def findings(trace: Trace) -> Iterator[Finding]:
             f"This tokenizer splits it into {count(found.pieces, 'piece')}, so it marks no turn's end.",
             "If it is meant as markup, it is another model's: use this model's own chat template.",
         )
+    if prompt.tools_dropped:
+        yield Finding.of(
+            rules.TOOLS_DROPPED,
+            "The chat template dropped the tools, so the model never saw them.",
+            "It writes the same prompt with them as without.",
+            rules.TOOLS_DROPPED.remedy,
+        )
     yield from _given_to_base_model(trace)
 
 
