@@ -103,9 +103,14 @@ class ModelCheck(Result):
         ends = ends if self.turn_end else "No chat template names a turn end."
         if self.stops_early:
             return f"It stops before its answer is over under {listed(self.stops_early)}. {ends}"
-        if running_on := [name for name, stops in self.engines.items() if stops is False]:
+        running_on = [name for name, stops in self.engines.items() if stops is False]
+        if running_on == ["textbook"]:  # common in healthy models, and no fault of their files
+            return f"{ends} Only the textbook loop, which stops on the tokenizer's EOS alone, would run on."
+        if running_on:
             return f"It runs on under {listed(running_on)}. {ends}"
-        return f"No errors{scope}. {ends}"
+        warnings = sum(it.severity == "warning" for it in self.findings)
+        caveat = f", but {count(warnings, 'warning')}" if warnings else ""
+        return f"No errors{scope}{caveat}. {ends}"
 
 
 def check_config(request: CheckRequest, config: StopConfig) -> ModelCheck:

@@ -128,7 +128,7 @@ def test_a_partial_folder_is_checked_as_far_as_it_goes(tmp_path):
     result = inspector.check(tmp_path)
     assert (result.turn_end, codes(result)) == (["<end_of_turn>"], ["not_checked"] * 2)
     assert [result.engines[name] for name in ("transformers", "llama.cpp", "textbook")] == [None, True, False]
-    assert result.summary.startswith("It runs on under textbook.")
+    assert result.summary.endswith("Only the textbook loop, which stops on the tokenizer's EOS alone, would run on.")
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="no real partial folders")

@@ -77,7 +77,9 @@ def _cut_off(trace: Trace) -> Finding:
         evidence = f"EOS at the last step: {last.eos_place}, probability {percent(last.eos_probability)}."
         if further:
             evidence += f" It had not stopped {count(further, 'token')} later either."
-        remedy = "Let it run on to see how many tokens it needs. A base model may never stop without a stop sequence."
+        remedy = "Let it run on to see how many tokens it needs."
+        if not trace.model.has_template:
+            remedy += " A base model may never stop without a stop sequence."
         more = min(_RUN_ON_TOKENS, MOST_TOKENS - natural.tokens)
         if not trace.model.capabilities.continues:
             remedy = "Run it again with a higher max_tokens to see how many it needs."
