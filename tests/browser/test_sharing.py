@@ -167,7 +167,7 @@ def test_an_exported_comparison_opens_each_trace(page, instruct, tiny, tmp_path,
     open_offline(page, tmp_path / "both.html")
     expect(page.locator("#overview-chart .legendtext")).not_to_have_count(0)
     page.locator("[data-trace]").last.click()
-    expect(page.locator("#above")).to_contain_text(tiny.info.name)
+    expect(page.locator("#above")).to_contain_text(f"· {tiny.info.choice.label}")
     expect(page.locator(".si-token")).to_have_count(len(results[1].traces[len(prompts) - 1].steps))
 
 
