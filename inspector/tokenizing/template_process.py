@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from queue import LifoQueue
+from queue import Empty, LifoQueue
 from typing import Any
 
 import psutil
@@ -49,16 +49,24 @@ class TemplateProcess:
                 stderr=subprocess.DEVNULL,
                 env=os.environ | settings,
             )
-            assert self._child.stdin and self._child.stdout
-            self._requests, self._replies = self._child.stdin, self._child.stdout
-            self._process = psutil.Process(pickle.load(self._replies)[1])
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
-            raise InspectorError(f"The process that renders chat templates did not start: {error}") from error
-        self._idle_memory = self._process.memory_info().rss
+        except OSError as error:
+            raise _not_started(error) from error
+        assert self._child.stdin and self._child.stdout
+        self._requests, self._replies = self._child.stdin, self._child.stdout
+        self._worker: psutil.Process | None = None
         self._busy, self._replies_read, self._closed = threading.Event(), 0, False
         self._cause = "crashed the process that renders it"
         self.is_reusable = True
-        threading.Thread(target=self._watch, daemon=True).start()
+
+    def wait_until_ready(self) -> None:
+        if self._worker:
+            return
+        try:
+            self._worker = psutil.Process(pickle.load(self._replies)[1])
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            raise _not_started(error) from error
+        idle_memory = self._worker.memory_info().rss
+        threading.Thread(target=self._watch, args=(self._worker, idle_memory), daemon=True).start()
 
     def send(self, chats: list[bytes], options: bytes) -> None:
         self._busy.set()
@@ -87,16 +95,16 @@ class TemplateProcess:
         self._closed = True
         self._busy.set()  # lets the watching thread end
         with suppress(psutil.NoSuchProcess):
-            self._process.kill()
+            (self._worker or self._child).kill()
         with suppress(OSError), self._child:  # closes the pipes, and waits
             pass
 
-    def _watch(self) -> None:
+    def _watch(self, worker: psutil.Process, idle_memory: int) -> None:
         replies_seen, started = -1, 0.0
         with suppress(psutil.NoSuchProcess):
             while self._busy.wait() and not self._closed:
-                seconds = sum(self._process.cpu_times()[:2])
-                memory = self._process.memory_info().rss - self._idle_memory
+                seconds = sum(worker.cpu_times()[:2])
+                memory = worker.memory_info().rss - idle_memory
                 if replies_seen != self._replies_read:
                     replies_seen, started = self._replies_read, seconds
                 if memory > MOST_MEMORY / 4:  # compiled templates are cached, and would count against the next one
@@ -104,7 +112,7 @@ class TemplateProcess:
                 if memory > MOST_MEMORY or seconds - started > MOST_SECONDS:
                     too_slow = f"did not finish within its limit of {MOST_SECONDS:g} seconds"
                     self._cause = _too_much_memory() if memory > MOST_MEMORY else too_slow
-                    self._process.kill()
+                    worker.kill()
                     return
                 time.sleep(_WATCH_SECONDS)
 
@@ -119,6 +127,7 @@ def template_process() -> Iterator[TemplateProcess]:
             process.close()
             process = None
         process = process or TemplateProcess()
+        process.wait_until_ready()
         yield process
         process.rest()
     except BaseException:
@@ -128,6 +137,17 @@ def template_process() -> Iterator[TemplateProcess]:
         raise
     finally:
         pool.put(process)
+
+
+def start_ahead() -> None:
+    """Have a process import its libraries while the caller loads a tokenizer or a model."""
+    pool = _pool(os.getpid())
+    with suppress(Empty, InspectorError):  # all are in use, or it fails again when it is needed
+        process = pool.get_nowait()
+        try:
+            process = process or TemplateProcess()
+        finally:
+            pool.put(process)
 
 
 @cache
@@ -144,6 +164,10 @@ def _pool(owner: int) -> LifoQueue[TemplateProcess | None]:
                 process.close()
 
     return pool
+
+
+def _not_started(error: Exception) -> InspectorError:
+    return InspectorError(f"The process that renders chat templates did not start: {error}")
 
 
 def _too_much_memory() -> str:

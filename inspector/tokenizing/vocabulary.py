@@ -13,6 +13,7 @@ from transformers.integrations.mistral import convert_tekken_tokenizer
 
 from inspector.common.errors import InspectorError, check_whole, gist, not_a_token
 from inspector.storage.model_files import ModelFiles
+from inspector.tokenizing.template_process import start_ahead
 from inspector.trace.lookalikes import lookalike_of
 from inspector.trace.tokens import REPLACEMENT, Token
 
@@ -39,6 +40,7 @@ class Vocabulary:
 
     @classmethod
     def load(cls, files: ModelFiles) -> "Vocabulary":
+        start_ahead()
         try:
             tokenizer = _load_tokenizer(files)
         except Exception as error:  # transformers and tokenizers raise many kinds, plain Exception included

@@ -35,6 +35,7 @@ def test_back_returns_to_the_scene_that_was_left(page, dashboard, instruct):
 
 def test_a_query_that_arrives_before_its_page_does_not_stay_on_the_entry_left(page, dashboard):
     page.goto(dashboard + "/tour?scene=2")
+    page.wait_for_function("Object.hasOwn(history, 'pushState')")
     page.get_by_role("heading", name="2/11").click()
     page.evaluate("for (const path of ['/tour', '/']) history.pushState(null, '', path + '?max_tokens=7')")
     page.go_back()

@@ -6,6 +6,9 @@ from inspector.trace.model_choice import ModelChoice
 
 
 def _load(choice: ModelChoice, progress: Progress) -> Backend:
+    from inspector.tokenizing.template_process import start_ahead
+
+    start_ahead()
     from inspector.backends.local.loading import load_local, plan_loading  # imports torch
 
     return load_local(plan_loading(choice, progress), progress)
