@@ -50,7 +50,11 @@ def invented_turn(answer: str, prompt: str, is_chat: bool) -> InventedTurn | Non
                 return InventedTurn("observation", start, label, stop)
             if name in supplied and not is_script:
                 return InventedTurn("speaker" if name in _ASKERS else "example", start, label, stop)
-            if not is_script and _is_next_speaker(line, previous, answer):
+            if (
+                not is_script
+                and _is_next_speaker(line, previous, answer)
+                and not _is_list_entry(line, previous, answer)
+            ):
                 return InventedTurn("speaker", start, label, stop)
             # A base model can take the "A:" of a question for the first of several choices, and list the others.
             if cue == "a" and name == "b" and supplied and "b" not in map(_name, given) and not is_chat:
@@ -89,3 +93,11 @@ def _is_next_speaker(line: re.Match[str], previous: re.Match[str] | None, answer
     before = answer[: line.start()].rstrip()
     follows_field = previous and _name(previous) not in _ANSWERERS and "\n" not in before[previous.start() :]
     return not follows_field and not before.endswith(":")  # as in "Host: db", "User: root"
+
+
+def _is_list_entry(line: re.Match[str], previous: re.Match[str] | None, answer: str) -> bool:
+    """As "User:" is among roles or settings: other labels stand beside it, and no answerer's follows."""
+    following = _LABEL.search(answer, line.end())
+    if following and _name(following) in _ANSWERERS:
+        return False
+    return any(it and _name(it) not in _ASKERS | _ANSWERERS | _QUESTIONS for it in (previous, following))

@@ -145,6 +145,21 @@ def test_a_line_that_was_not_the_models_to_write(prompt, is_chat, answer, stop):
     assert not found or answer.index(stop) == found.start
 
 
+@pytest.mark.parametrize(
+    ("answer", "stop"),
+    [
+        ("Admin: manages accounts.\nIt can also delete them.\n\nUser: reads posts.", None),
+        ("Chimp: 48 chromosomes.\nThey live in Africa.\n\nHuman: 46 chromosomes.", None),
+        ("Use these.\nUser: root\nHost: db", None),
+        ("Note: be early.\nGood luck.\nUser: thanks\nAssistant: ok", "\nUser:"),
+        ("Good luck.\nUser: thanks", "\nUser:"),
+    ],
+)
+def test_a_labelled_list_is_not_a_conversation(answer, stop):
+    found = invented_turn(answer, "Tell me.", is_chat=True)
+    assert (found and found.stop) == stop
+
+
 def test_lookalikes():
     spellings = ["<｜User｜>", "<｜end▁of▁sentence｜>", "<|im_end|>"]
     typed = ["<|User|>", "<|end_of_sentence|>", "<|IM_END|>", "<|im_end|>", "User", " "]
