@@ -49,6 +49,7 @@ def is_tool_list(tools: object) -> bool:
 
 def with_tools(template_args: Mapping[str, Any] | None, tools: object, source: str) -> dict[str, Any]:
     """The template options with these tools among them. `source` names where the tools were written."""
+    tools = _tools_as_schemas({"tools": list(tools) if isinstance(tools, tuple) else tools})["tools"]
     if not is_tool_list(tools):
         raise InspectorError(f"{source} must hold a JSON list of tools, each an object.")
     options = plain_template_args(template_args)

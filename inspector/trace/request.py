@@ -1,6 +1,6 @@
 """A request: everything that decides one run. Widgets, options, links and fixes all produce one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypedDict, Unpack
 
@@ -36,7 +36,7 @@ class BrakeOptions(TypedDict, total=False):
 class RunOptions(BrakeOptions, total=False):
     chat: bool | None
     template_args: Mapping[str, Any] | None
-    tools: Sequence[Mapping[str, Any]] | None
+    tools: Sequence[Mapping[str, Any] | Callable[..., Any]] | None
     alternatives: int | None
     temperature: float | None
     top_k: int | None

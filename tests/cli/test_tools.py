@@ -44,3 +44,12 @@ def test_python_takes_tools_beside_the_template_options(tiny):
     assert tiny.trace("Hi", **options).request.changed(tools=TOOLS) == trace.request
     with pytest.raises(InspectorError, match="list of tools"):
         tiny.trace("Hi", tools="save", **options)
+
+
+def test_a_function_is_a_tool_by_either_option(tiny):
+    def save():
+        """Save it."""
+
+    options, template = {"chat": True, "max_tokens": 1}, {"chat_template": "{{ tools[0].function.name }}"}
+    expected = tiny.trace("Hi", template_args=template | {"tools": [save]}, **options).request
+    assert tiny.trace("Hi", template_args=template, tools=(save,), **options).request == expected
