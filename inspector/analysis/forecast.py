@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from inspector.analysis.answer_lengths import SHARES, AnswerLengths, Limit
+from inspector.analysis.answer_lengths import AnswerLengths
 from inspector.analysis.intervals import Estimate
+from inspector.analysis.length_curve import SHARES, Limit
 from inspector.analysis.missing_rows import missing_rows
 from inspector.storage.files import to_csv
 from inspector.trace.batch import Batch, BatchResult

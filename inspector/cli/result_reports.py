@@ -4,11 +4,12 @@ from functools import singledispatch
 
 from rich.text import Text
 
-from inspector.analysis.answer_lengths import SHARES, AnswerLengths
+from inspector.analysis.answer_lengths import AnswerLengths
 from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Comparison, figure_rows
 from inspector.analysis.forecast import Forecast
+from inspector.analysis.length_curve import SHARES
 from inspector.analysis.missing_rows import missing_rows, problems
 from inspector.analysis.readiness import readiness
 from inspector.api.result_files import report

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
-Subject = Literal["trace", "model", "dataset"]
+Subject = Literal["trace", "call", "model", "dataset"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -53,14 +53,20 @@ BOS_TWICE = Rule(
 RUN_FAILED = Rule(
     code="run_failed",
     severity="error",
-    detects={"trace": "The model or its server failed during the run."},
+    detects={
+        "trace": "The model or its server failed during the run.",
+        "call": "The provider returned an error, at once or in mid-stream.",
+    },
     why="The output is only what came before the failure.",
     remedy="Remove the cause of the failure and run it again.",
 )
 RUN_UNFINISHED = Rule(
     code="run_unfinished",
     severity="warning",
-    detects={"trace": "The run was cancelled, or its file does not say that it finished, and it has no ending."},
+    detects={
+        "trace": "The run was cancelled, or its file does not say that it finished, and it has no ending.",
+        "call": "A stream ended with no finish reason, or the call was cancelled.",
+    },
     why="The recorded steps do not show how the output would have ended.",
     remedy="Run it again, and let it finish.",
 )
@@ -78,21 +84,30 @@ SPECIAL_TOKEN_LEAK = Rule(
     code="special_token_leak",
     severity="warning",
     other_severities={"note": "the run ended well"},
-    detects={"trace": "Special tokens that end no turn occur in the output."},
+    detects={
+        "trace": "Special tokens that end no turn occur in the output.",
+        "call": "The answer holds a special token's spelling, and is not about it.",
+    },
     why="A decoder that keeps special tokens shows them to the reader.",
     remedy="Decode with `skip_special_tokens=True`. If one opens a new turn, make it a stop token.",
 )
 EMPTY_ANSWER = Rule(
     code="empty_answer",
     severity="warning",
-    detects={"trace": "A stop token came before any text."},
+    detects={
+        "trace": "A stop token came before any text.",
+        "call": "The call ended normally with no text, tool call or other output.",
+    },
     why="The caller gets an empty string, reported as a normal stop.",
     remedy="Rephrase the prompt, or hold EOS back with `min_tokens`.",
 )
 STOP_INSIDE_REASONING = Rule(
     code="stop_inside_reasoning",
     severity="warning",
-    detects={"trace": "A stop token or stop sequence came in or after the reasoning, before any answer or tool call."},
+    detects={
+        "trace": "A stop token or stop sequence came in or after the reasoning, before any answer or tool call.",
+        "call": "The call ended normally with reasoning and no answer.",
+    },
     why="The output ends before the answer begins.",
     remedy="Stop only on what ends a whole turn, or turn thinking off.",
 )
@@ -102,7 +117,10 @@ STOP_INSIDE_REASONING = Rule(
 STOP_EMPTIED_ANSWER = Rule(
     code="stop_emptied_answer",
     severity="warning",
-    detects={"trace": "A stop sequence came before any text, or inside the header of the reply."},
+    detects={
+        "trace": "A stop sequence came before any text, or inside the header of the reply.",
+        "call": "A stop sequence came before any text.",
+    },
     why="The caller gets an empty string, although the model had more to say.",
     remedy="Use a longer stop sequence, or end the prompt with what the model starts with.",
 )
@@ -153,7 +171,8 @@ REPETITION_LOOP = Rule(
     severity="warning",
     detects={
         "trace": "The trace ends in at least 16 tokens that repeat three times, or twice with a period of 24 or more; "
-        "or in five or more sentences that only count or reword, and bring no new word or value."
+        "or in five or more sentences that only count or reword, and bring no new word or value.",
+        "call": "The text of a cut or interrupted call ends in a loop, as for a trace, with words in place of tokens.",
     },
     why="A loop spends the whole budget, and a higher limit is unlikely to help.",
     remedy="Use a repetition penalty, sampling or a stop sequence.",
@@ -161,7 +180,10 @@ REPETITION_LOOP = Rule(
 CUT_OFF = Rule(
     code="cut_off",
     severity="warning",
-    detects={"trace": "`max_tokens` cut an answer that was not looping."},
+    detects={
+        "trace": "`max_tokens` cut an answer that was not looping.",
+        "call": "A limit cut an answer that was not looping.",
+    },
     why="The caller gets part of an answer.",
     remedy="Raise `max_tokens`. A base model may need a stop sequence instead.",
 )
@@ -171,7 +193,8 @@ BUDGET_SPENT_REASONING = Rule(
     detects={
         "trace": f"`max_tokens` cut an output that was not looping, before its answer or after "
         f"{MOSTLY_REASONING:.0%} or more "
-        "of it went on reasoning."
+        "of it went on reasoning.",
+        "call": "As for a trace. Reasoning may be hidden, if the provider counts it.",
     },
     why="Reasoning counts towards the limit, so the caller gets little or no answer.",
     remedy="Raise `max_tokens`, or turn thinking off.",
@@ -179,7 +202,10 @@ BUDGET_SPENT_REASONING = Rule(
 CONTEXT_FULL = Rule(
     code="context_full",
     severity="warning",
-    detects={"trace": "The context limit cut an answer that was not looping."},
+    detects={
+        "trace": "The context limit cut an answer that was not looping.",
+        "call": "The provider reported that the context was full.",
+    },
     why="The caller gets part of an answer, and a higher `max_tokens` does not help.",
     remedy="Shorten the prompt, or use a model with a longer context.",
 )
@@ -189,7 +215,10 @@ CONTEXT_FULL = Rule(
 STRUCTURE_CUT = Rule(
     code="structure_cut",
     severity="warning",
-    detects={"trace": "The ending fell inside JSON, a tool call's arguments or a code fence."},
+    detects={
+        "trace": "The ending fell inside JSON, a tool call's arguments or a code fence.",
+        "call": "As for a trace.",
+    },
     why="The caller cannot parse or run what it gets, even where the finish reason is a normal stop.",
     remedy="Remove a stop sequence that can occur inside it, or raise the limit.",
 )
@@ -198,7 +227,8 @@ INVENTED_TURN = Rule(
     severity="warning",
     detects={
         "trace": "After its answer, the model wrote the next speaker's line, the next example of a few-shot prompt, "
-        "or an `Observation:` for its own `Action:`."
+        "or an `Observation:` for its own `Action:`.",
+        "call": "As for a trace.",
     },
     why="The caller gets words that no user or tool said, and pays for them.",
     remedy="Add the stop sequence that ends the output there.",
@@ -224,9 +254,36 @@ STEPS_INFERRED = Rule(
 REASON_CONTRADICTED = Rule(
     code="reason_contradicted",
     severity="warning",
-    detects={"trace": "A server reported a normal stop for an output cut at max_tokens, or `length` short of it."},
+    detects={
+        "trace": "A server reported a normal stop for an output cut at max_tokens, or `length` short of it.",
+        "call": "A normal stop used exactly max_tokens and ended in mid-sentence or mid-structure, or `length` came with a tenth of max_tokens unused.",
+    },
     why="Code that trusts `finish_reason` takes a cut output for a whole one, or raises a limit that did not act.",
     remedy="Compare the token count with max_tokens as well.",
+)
+
+# Logged calls
+
+BROKEN_JSON = Rule(
+    code="broken_json",
+    severity="warning",
+    detects={"call": "A tool call's arguments, or an answer that was asked to be JSON, is invalid and was not cut."},
+    why="The caller's parser fails on a call that was reported as a success.",
+    remedy="Constrain the output with a strict schema, or validate it and retry.",
+)
+OUTPUT_FILTERED = Rule(
+    code="output_filtered",
+    severity="warning",
+    detects={"call": "The provider's filter or a refusal ended the call."},
+    why="The caller gets part of an answer or none, and no stop setting changes that.",
+    remedy="Handle this reason in the caller, and look at what the prompt asked for.",
+)
+REASON_UNKNOWN = Rule(
+    code="reason_unknown",
+    severity="warning",
+    detects={"call": "A whole response has no finish reason, or one that no known API defines."},
+    why="The output may or may not be whole.",
+    remedy="Look the reason up in the provider's reference.",
 )
 
 # Traces: prompts

@@ -1,7 +1,8 @@
 """A forecast: the sentence, the curve of answers still running, and the limits that follow from it."""
 
-from inspector.analysis.answer_lengths import SHARES, AnswerLengths
+from inspector.analysis.answer_lengths import AnswerLengths
 from inspector.analysis.forecast import Forecast
+from inspector.analysis.length_curve import SHARES
 from inspector.render.comparison_view import prompt_source
 from inspector.render.ending_styles import STYLES
 from inspector.render.figures import Figure, Spec, chart_text, series_line, vertical_line

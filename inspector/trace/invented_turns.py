@@ -6,7 +6,9 @@ from typing import Literal, NamedTuple
 
 from inspector.trace.structures import code_fences
 
-_LABEL = re.compile(r"^ *(?P<whole>(?:#{1,4} |\*\*)?(?P<name>[^\W\d_]\w{0,19}(?: \w{1,12}){0,2})[:：])", re.MULTILINE)
+_LABELLED = r" *(?P<whole>(?:#{1,4} |\*\*)?(?P<name>[^\W\d_]\w{0,19}+(?: \w{1,12}+){0,2}+)[:：])"
+_LABEL = re.compile("^" + _LABELLED, re.MULTILINE)
+_LATER_LABEL = re.compile("\n" + _LABELLED)  # a pattern that starts with a literal is searched far faster
 _ASKERS = {"user", "human"}
 _ANSWERERS = {"assistant", "ai", "bot", "response"}
 _QUESTIONS = {"q", "question", "instruction", "input"}
@@ -29,7 +31,7 @@ class InventedTurn(NamedTuple):
 
 def invented_turn(answer: str, prompt: str, is_chat: bool) -> InventedTurn | None:
     """`prompt` is the raw prompt, or in a chat the last message."""
-    if not (lines := list(_LABEL.finditer(answer))):
+    if not has_later_label(answer):
         return None
     given = list(_LABEL.finditer(prompt))
     cue = _name(given[-1]) if given and not prompt[given[-1].end() :].strip(" *\n") else None
@@ -38,7 +40,7 @@ def invented_turn(answer: str, prompt: str, is_chat: bool) -> InventedTurn | Non
     fences = code_fences(answer)
     first_text = len(answer) - len(answer.lstrip())
     has_acted, previous = cue in _ACTIONS, None
-    for line in lines:
+    for line in _LABEL.finditer(answer):
         while fences and fences[0].end is not None and fences[0].end <= line.start():
             del fences[0]
         if fences and fences[0].start <= line.start():
@@ -64,6 +66,11 @@ def invented_turn(answer: str, prompt: str, is_chat: bool) -> InventedTurn | Non
         is_script = is_script or name in _ASKERS  # this line was in order, so the answer is itself a script
         has_acted, previous = has_acted or name in _ACTIONS, line
     return None
+
+
+def has_later_label(answer: str) -> bool:
+    """Whether any line but the first has a label. If none has, the prompt need not be read."""
+    return _LATER_LABEL.search(answer) is not None
 
 
 def has_speakers(prompt: str) -> bool:

@@ -15,6 +15,7 @@ _VARIANTS = {"|": "[|｜]", "｜": "[|｜]", "_": "[_▁ ]", "▁": "[_▁ ]"}
 STOP_LOOKALIKE = re.compile(
     "|".join("".join(_VARIANTS.get(letter, re.escape(letter)) for letter in stop) for stop in WELL_KNOWN_STOPS)
 )
+_QUOTED_OR_MID_SENTENCE = re.compile(r"[ `'\"“(]\0(?:[`'\"”),.]| [a-z])")
 
 
 class Spelled(NamedTuple):
@@ -28,6 +29,11 @@ def lookalike_of(text: str, spellings: Iterable[str]) -> str | None:
     """The spelling that differs from the text only in character width, case, spaces or underscores."""
     wanted = _folded(text)
     return next((it for it in spellings if it != text and wanted and _folded(it) == wanted), None)
+
+
+def is_mention(text: str, spelling: str) -> bool:
+    """Whether the text speaks of this token, in quotes or within a sentence."""
+    return bool(_QUOTED_OR_MID_SENTENCE.search(text.replace(spelling, "\0", 1)))
 
 
 def _folded(text: str) -> str:

@@ -59,7 +59,7 @@ def find_loop(trace: Trace) -> Loop | None:
     return None
 
 
-def repeating_tail(ids: Sequence[int]) -> Loop | None:
+def repeating_tail(ids: Sequence[object]) -> Loop | None:
     """The longest tail that repeats three times, or twice if its period is long. Linear, as in KMP."""
     backwards, borders, loop = ids[::-1], [0], None
     for length, token_id in enumerate(backwards[1:], 2):

@@ -5,7 +5,7 @@ from tests.helpers import ROOT
 
 PAGE = ROOT / "docs" / "findings.md"
 COMMAND = ".venv/bin/python -m tests.findings.findings_page"
-HEADINGS = {"trace": "Traces", "model": "Model checks", "dataset": "Training data audits"}
+HEADINGS = {"trace": "Traces", "call": "Logged calls", "model": "Model checks", "dataset": "Training data audits"}
 INTRODUCTION = """\
 # Findings
 
@@ -21,7 +21,7 @@ ADDING_A_RULE = f"""\
 ## Adding a rule
 
 1. Declare it in `inspector/findings/rules.py`.
-2. Raise it with `Finding.of` in `trace/`, `model/` or `dataset/` beside that file, by what it reads.
+2. Raise it with `Finding.of` in `trace/`, `call/`, `model/` or `dataset/` beside that file, by what it reads.
 3. Regenerate this page: `{COMMAND}`
 """
 

@@ -34,7 +34,7 @@ _MODULES = (
     missing_step_rules,
 )
 # Once the model has left its turn, how the rest ends is beside the point, and more room would only make it worse.
-_MOOT_AFTER_INVENTED_TURN = {
+MOOT_AFTER_INVENTED_TURN = {
     rule.code for rule in (rules.CUT_OFF, rules.CONTEXT_FULL, rules.REPETITION_LOOP, rules.STRUCTURE_CUT)
 }
 
@@ -48,5 +48,5 @@ def diagnose(trace: Trace, ignore: str | Iterable[str] = ()) -> list[Finding]:
 def _read(trace: Trace) -> list[Finding]:
     found = [finding for module in _MODULES for finding in module.findings(trace)]
     if any(finding.code == rules.INVENTED_TURN.code for finding in found):
-        return [finding for finding in found if finding.code not in _MOOT_AFTER_INVENTED_TURN]
+        return [finding for finding in found if finding.code not in MOOT_AFTER_INVENTED_TURN]
     return found

@@ -10,7 +10,7 @@ from inspector.trace.invented_turns import InventedTurn, invented_turn
 from inspector.trace.patterns import step_at, unheeded_end
 from inspector.trace.trace import Trace
 
-_TITLES = {
+TITLES = {
     "speaker": "The model went on to write the next speaker's line.",
     "example": "The model answered, then went on to write the next entry.",
     "observation": "The model wrote its own observation, and did not wait for the tool's.",
@@ -35,7 +35,7 @@ def findings(trace: Trace) -> Iterator[Finding]:
         f"Its own part ends at step {index}. Then comes {quote(found.label)}, "
         f"and it runs on for {count(trace.ending.tokens - index - 1, 'token')}."
     )
-    yield Finding.of(rules.INVENTED_TURN, _TITLES[found.kind], evidence, remedy, index, fix)
+    yield Finding.of(rules.INVENTED_TURN, TITLES[found.kind], evidence, remedy, index, fix)
 
 
 def _labelled(trace: Trace) -> Iterator[InventedTurn]:

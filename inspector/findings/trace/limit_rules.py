@@ -87,18 +87,18 @@ def _cut_off(trace: Trace) -> Finding:
             remedy = "More room has not helped so far. End it with a stop sequence, or ask for a shorter answer."
         elif more:
             fix = Fix(f"Continue for up to {more} more", run_on=more)
-    if title := _spent_on_reasoning(trace):
+    if title := spent_on_reasoning(trace.turn.ended_in == "reasoning", trace.turn.reasoning_tokens, used):
         return Finding.of(
             rules.BUDGET_SPENT_REASONING, title, evidence, f"{remedy} Or turn thinking off.", used - 1, fix
         )
     return Finding.of(rules.CUT_OFF, "max_tokens cut the answer short.", evidence, remedy, used - 1, fix)
 
 
-def _spent_on_reasoning(trace: Trace) -> str | None:
-    if trace.turn.ended_in == "reasoning":
+def spent_on_reasoning(ended_in_reasoning: bool, reasoning: int, used: int) -> str | None:
+    """The finding's title, if reasoning is why the limit was too low."""
+    if ended_in_reasoning:
         return "max_tokens was spent on reasoning, before the answer began."
-    reasoning, used = trace.turn.reasoning_tokens, trace.ending.tokens
-    if reasoning >= rules.MOSTLY_REASONING * used:
+    if reasoning and reasoning >= rules.MOSTLY_REASONING * used:
         return (
             f"Reasoning took {reasoning:,} of the {count(used, 'token')} allowed, so max_tokens cut the answer short."
         )

@@ -1,18 +1,16 @@
 """Faults in the model's own way of stopping."""
 
-import re
 from collections.abc import Iterator
 
 from inspector.common.wording import count, listed, percent, quote
 from inspector.findings import rules
 from inspector.findings.finding import Finding, Fix
-from inspector.trace.lookalikes import spelled_as_text
+from inspector.trace.lookalikes import is_mention, spelled_as_text
 from inspector.trace.patterns import delivered, end_token_ids, has_content, only_closes_reasoning, unheeded_end
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
 
 _TURN_HEADERS = ("user\n", "assistant\n")
-_QUOTED_OR_MID_SENTENCE = re.compile(r"[ `'\"“(]\0(?:[`'\"”),.]| [a-z])")
 
 
 def findings(trace: Trace) -> Iterator[Finding]:
@@ -88,7 +86,7 @@ def _spelled_out(trace: Trace) -> Iterator[Finding]:
     found = spelled_as_text(delivered(trace))
     if found and found.text in trace.ending.text:
         # An answer that is about the token would lose the rest of its sentence to this stop sequence.
-        is_mention = _QUOTED_OR_MID_SENTENCE.search(trace.ending.text.replace(found.text, "\0", 1))
+        is_about_it = is_mention(trace.ending.text, found.text)
         yield Finding.of(
             rules.STOP_SPELLED_AS_TEXT,
             f"The model wrote {quote(found.text)} as plain text, which stops nothing.",
@@ -96,7 +94,7 @@ def _spelled_out(trace: Trace) -> Iterator[Finding]:
             "It is another model's stop token, a look-alike, or split by this tokenizer.",
             "End training examples with this tokenizer's own EOS. Until then, use the text as a stop sequence.",
             found.start,
-            None if is_mention else Fix("Add it as a stop sequence", {"stop": [*trace.brakes.stop, found.text]}),
+            None if is_about_it else Fix("Add it as a stop sequence", {"stop": [*trace.brakes.stop, found.text]}),
         )
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import streamlit as st
 
-from inspector.analysis.answer_lengths import SHARES, Limit
 from inspector.analysis.forecast import Forecast
+from inspector.analysis.length_curve import SHARES, Limit
 from inspector.common.wording import one_line
 from inspector.render.ending_styles import STYLES
 from inspector.render.forecast_view import forecast_headline, length_chart, limits_table
