@@ -9,7 +9,14 @@ from msgspec import Raw
 from inspector.trace.tool_calls import ToolCall
 
 Api = Literal[
-    "openai-chat", "openai-completions", "openai-responses", "anthropic", "gemini", "bedrock-converse", "ollama"
+    "openai-chat",
+    "openai-completions",
+    "openai-responses",
+    "anthropic",
+    "gemini",
+    "bedrock-converse",
+    "ollama",
+    "llama-cpp",
 ]
 Json = bytes | Raw
 """A JSON value that is not parsed yet. Most of a log is prompts, which most rules never read."""

@@ -6,7 +6,9 @@ from typing import Literal
 
 from inspector.trace.model_info import Source
 
-NORMAL_FINISH_REASONS = ("stop", "eos", "eos_token", "end_turn", "tool_calls", "function_call")
+END_OF_TURN_REASONS = ("stop", "eos", "eos_token", "end_turn", "completed")
+TOOL_CALL_REASONS = ("tool_calls", "function_call", "tool_use")
+NORMAL_FINISH_REASONS = END_OF_TURN_REASONS + TOOL_CALL_REASONS
 """What servers report when the model ended its own turn."""
 
 

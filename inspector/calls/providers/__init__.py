@@ -1,0 +1,1 @@
+"""Each API's responses. A module has `calls`, for how each choice ended, and `events`, for its text and logprobs."""

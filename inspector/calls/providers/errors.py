@@ -1,0 +1,37 @@
+"""An error, as any API writes it: in a body of its own, inside a response, or as an event of a stream."""
+
+from msgspec import field
+
+from inspector.calls.call import Call, Outcome
+from inspector.calls.providers.decoding import Fields
+
+
+class Error(Fields):
+    message: str | None = None
+    code: str | int | None = None
+    status: str | int | None = None
+    type: str | None = None
+    boto_message: str | None = field(default=None, name="Message")
+    boto_code: str | None = field(default=None, name="Code")
+
+    @property
+    def words(self) -> str | None:
+        return self.message or self.boto_message
+
+    @property
+    def name(self) -> str | None:
+        names = (self.code, self.status, self.type, self.boto_code)
+        return next((it for it in names if it and isinstance(it, str)), None)
+
+
+def as_error(given: Error | str | None) -> Error | None:
+    """None also for the empty error that some servers put in every response."""
+    error = Error(given) if isinstance(given, str) else given
+    return error if error and (error.words or error.name or error.code) else None
+
+
+def fail(call: Call, error: Error) -> None:
+    if call.reported_reason and call.outcome is not Outcome.ERROR:
+        call.inferred = "The provider also sent an error."
+    call.outcome, call.error = Outcome.ERROR, error.words
+    call.reported_reason = call.reported_reason or error.name
