@@ -2,19 +2,19 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from inspector.common.errors import InspectorError
 from inspector.common.wording import listed, quote
-from inspector.trace.settings import LONGEST_PROMPT
 
+LARGEST_ROW = 16 * 2**20
 NO_SEPARATOR = "\x1f"
 _SEPARATORS = ",;\t|"
 _ROWS_SEARCHED, _CHARACTERS_SEARCHED = 20, 500_000
 
-csv.field_size_limit(max(csv.field_size_limit(), LONGEST_PROMPT))
+csv.field_size_limit(max(csv.field_size_limit(), LARGEST_ROW))
 
 
 class CsvRow(NamedTuple):
@@ -22,6 +22,7 @@ class CsvRow(NamedTuple):
     """The line on which it starts."""
     separator: str
     cells: list[str]
+    error: str | None = None
 
     @property
     def width(self) -> int:
@@ -35,15 +36,30 @@ def column_name(name: object) -> str:
 
 def csv_rows(text: str, name: str, separator: str, *, strict: bool = True, spaced: bool = False) -> Iterator[CsvRow]:
     """The rows that hold something."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, strict=strict, skipinitialspace=spaced)
-    line = 1
-    try:
-        for cells in reader:
+    return valid_rows(split_rows(io.StringIO(text, newline=None), separator, strict=strict, spaced=spaced), name)
+
+
+def split_rows(lines: Iterable[str], separator: str, *, strict: bool = True, spaced: bool = False) -> Iterator[CsvRow]:
+    """The rows that hold something. After one with an error, it goes on from the next line."""
+    reader = csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=spaced)
+    while True:
+        line = reader.line_num + 1
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            yield CsvRow(line, separator, [], str(error))
+        else:
             if "".join(cells).strip(" " + _SEPARATORS):
                 yield CsvRow(line, separator, cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InspectorError(f"{name} is not valid CSV from line {line}: {error}. Check its quotes.") from None
+
+
+def valid_rows(rows: Iterable[CsvRow], name: str) -> Iterator[CsvRow]:
+    for row in rows:
+        if row.error:
+            raise InspectorError(f"{name} is not valid CSV from line {row.line}: {row.error}. Check its quotes.")
+        yield row
 
 
 def find_header(text: str, name: str, known_columns: Collection[str]) -> CsvRow | None:

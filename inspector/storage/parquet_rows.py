@@ -8,19 +8,25 @@ import pyarrow.compute
 from pyarrow.parquet import ParquetFile
 
 from inspector.common.errors import InspectorError, gist
+from inspector.common.progress import Progress, silent
 
 # Few, because a value that Parquet stores once is copied into every row of a batch that holds it.
 _BATCH_ROWS = 16
+_BATCHES_BETWEEN_REPORTS = 64
 _LONG_LIST = 32
 
 
-def parquet_rows(file: BinaryIO, name: str, largest_row: int) -> Iterator[dict[str, Any] | None]:
+def parquet_rows(
+    file: BinaryIO, name: str, largest_row: int, progress: Progress = silent
+) -> Iterator[dict[str, Any] | None]:
     """None stands for a row that is too large. If rows are too large on average, the file is refused."""
     try:
         table = ParquetFile(file, pre_buffer=False, buffer_size=2**20)
         if _expands_too_far(file, table, largest_row):
             raise InspectorError(f"{name} expands to more than {largest_row >> 20} MiB a row, the limit.")
-        for batch in table.iter_batches(_BATCH_ROWS, use_threads=False):
+        for number, batch in enumerate(table.iter_batches(_BATCH_ROWS, use_threads=False)):
+            if number % _BATCHES_BETWEEN_REPORTS == 0:
+                progress(f"Reading {name}", min(number * _BATCH_ROWS / max(table.metadata.num_rows, 1), 1))
             if batch.nbytes <= largest_row:
                 yield from batch.to_pylist()
             else:

@@ -1,0 +1,1 @@
+"""What logs put around a provider's response. One file reads each wrapper."""
