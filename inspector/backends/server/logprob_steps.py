@@ -2,7 +2,7 @@
 
 from inspector.backends.server.dialects import looks_special
 from inspector.backends.server.server_vocabulary import ServerVocabulary
-from inspector.backends.server.stream_events import Entry
+from inspector.calls.events import Entry
 from inspector.trace.model_info import WELL_KNOWN_STOPS
 from inspector.trace.steps import Alternative, Step, StopScore
 from inspector.trace.tokens import UNNAMED_EOS_ID, Token, stand_in_id

@@ -12,9 +12,9 @@ from inspector.backends.interface import Backend
 from inspector.backends.server.dialects import recognise
 from inspector.backends.server.endpoint import Endpoint
 from inspector.backends.server.server_vocabulary import ServerVocabulary
-from inspector.backends.server.stream_events import read_event
 from inspector.backends.server.stream_recorder import StreamRecorder
 from inspector.backends.server.waiting import POLL_SECONDS, holding
+from inspector.calls.providers.openai_chat import read_event
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Cancelled, cancellable
 from inspector.trace.capabilities import Capabilities

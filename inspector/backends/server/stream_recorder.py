@@ -4,15 +4,16 @@ from dataclasses import replace
 
 from inspector.backends.server.logprob_steps import scored_step
 from inspector.backends.server.server_vocabulary import UNNAMED_EOS, ServerVocabulary
-from inspector.backends.server.stream_events import Entry, Event
+from inspector.calls.call import CUT
+from inspector.calls.events import Entry, Event, ToolCallNumbers
+from inspector.calls.finish_reasons import outcome_of
 from inspector.common.errors import InspectorError
 from inspector.common.wording import count, quote
 from inspector.trace.part_markers import Part
 from inspector.trace.recording import Recording
-from inspector.trace.steps import CallDelta, Step
+from inspector.trace.steps import Step
 from inspector.trace.stop_rule import NORMAL_FINISH_REASONS
 from inspector.trace.tokens import UNNAMED_EOS_ID, Token, stand_in_id
-from inspector.trace.tool_calls import is_whole_json
 
 
 class StreamRecorder:
@@ -26,9 +27,7 @@ class StreamRecorder:
         self._last = Event("", [], None, None, None)
         self._part: Part | None = None
         """The field that the stream is in. None is the content, in which markers may still tell parts apart."""
-        self._call_numbers: dict[int, int] = {}
-        """From the server's index of a call to ours."""
-        self._call_texts: list[list[str]] = []
+        self._calls = ToolCallNumbers()
 
     def take(self, event: Event) -> None:
         if event.finish_reason:
@@ -41,7 +40,7 @@ class StreamRecorder:
             self._take_text(event._replace(text=answer, reasoning="", calls=()))
             if event.calls:
                 self._part = "tool_call"
-                self._add(replace(self._inferred(b"", self._length), calls=self._numbered(event.calls)))
+                self._add(replace(self._inferred(b"", self._length), calls=self._calls.renumber(event.calls)))
         self._last = Event(
             "",
             [],
@@ -71,24 +70,11 @@ class StreamRecorder:
             self._placed += len(entry.data) if is_sent or not step.special else 0
             if not step.special:
                 step = replace(step, part=self._part)
-            self._add(replace(step, calls=self._numbered(event.calls)) if number == len(entries) else step)
-
-    def _numbered(self, deltas: tuple[CallDelta, ...]) -> tuple[CallDelta, ...]:
-        """Some servers give every call the index 0, so a name that follows whole arguments begins another call."""
-        numbered = []
-        for delta in deltas:
-            number = self._call_numbers.get(delta.index)
-            may_begin = delta.name and delta.arguments.startswith("{")
-            if number is None or (may_begin and is_whole_json("".join(self._call_texts[number]))):
-                number = self._call_numbers[delta.index] = len(self._call_texts)
-                self._call_texts.append([])
-            self._call_texts[number].append(delta.arguments)
-            numbered.append(replace(delta, index=number))
-        return tuple(numbered)
+            self._add(replace(step, calls=self._calls.renumber(event.calls)) if number == len(entries) else step)
 
     def finish(self) -> None:
         reason, total, server = self._last.finish_reason, self._last.generated or 0, self._row.start.model.server
-        if reason in NORMAL_FINISH_REASONS and self._ran_out(total):
+        if outcome_of(reason) in CUT or (reason in NORMAL_FINISH_REASONS and self._ran_out(total)):
             reason = "length"
         self._add_hidden_reasoning(total - self._length - (reason in NORMAL_FINISH_REASONS and not self._held))
         if reason in NORMAL_FINISH_REASONS:
@@ -113,8 +99,7 @@ class StreamRecorder:
         limit = self._row.start.brakes.max_tokens
         if total < limit or self._held or self._last.matched is not None:
             return False
-        is_call_cut = bool(self._call_texts) and not is_whole_json("".join(self._call_texts[-1]))
-        return is_call_cut or (self._last.reasoning_tokens or 0) >= limit
+        return self._calls.last_is_cut or (self._last.reasoning_tokens or 0) >= limit
 
     def _add_hidden_reasoning(self, missing: int) -> None:
         """Reasoning that was counted and not sent. It came first, and so is the first that a lower limit cuts."""
@@ -186,7 +171,7 @@ class StreamRecorder:
         )
 
     def _close(self, remark: str) -> None:
-        if not self._row.done or self._last.finish_reason != "length":
+        if not self._row.done or outcome_of(self._last.finish_reason) not in CUT:
             self._row.close(remark)
 
 

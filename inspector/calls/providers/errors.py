@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from inspector.calls.call import Call, Outcome
+from inspector.calls.call import CUT, Call, Outcome
 from inspector.calls.providers.decoding import Fields
 
 
@@ -31,7 +31,10 @@ def as_error(given: Error | str | None) -> Error | None:
 
 
 def fail(call: Call, error: Error) -> None:
+    call.error = error.words or call.error
+    if call.outcome in CUT or call.outcome is Outcome.FILTERED:
+        return  # the error only tells of that ending, as OpenRouter's "Token limit reached" does
     if call.reported_reason and call.outcome is not Outcome.ERROR:
         call.inferred = "The provider also sent an error."
-    call.outcome, call.error = Outcome.ERROR, error.words
+    call.outcome = Outcome.ERROR
     call.reported_reason = call.reported_reason or error.name
