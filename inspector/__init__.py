@@ -3,44 +3,52 @@
     model = inspector.load("HuggingFaceTB/SmolLM2-135M-Instruct")
     trace = model.trace("Say hello.")
     trace.ending, trace.replay(stop=["!"])
+    inspector.explain(response).verdict  # a provider's response, with no model
 
-Importing this package loads neither torch nor streamlit.
+Each name is imported on first use, so importing this package loads neither torch nor streamlit.
 """
 
 from importlib import import_module
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from inspector.analysis.compare_engines import compare_engines
-from inspector.analysis.engine_settings import settings_for
-from inspector.analysis.readiness import readiness
-from inspector.analysis.sweep import sweep
-from inspector.api.result_files import export_html, open_result, open_trace, save_result
-from inspector.common.errors import InspectorError
-from inspector.findings.finding import Finding
-from inspector.findings.trace import diagnose
-from inspector.storage.prompt_files import read_prompts
-from inspector.trace.matcher import Ending
-from inspector.trace.request import Request
 from inspector.trace.result import Result, Status
-from inspector.trace.steps import Step
-from inspector.trace.stop_rule import Reason
-from inspector.trace.trace import Trace
-from inspector.trace.verdict import verdict
 
 if TYPE_CHECKING:
+    from inspector.analysis.compare_engines import compare_engines
     from inspector.analysis.compare_tokenizers import compare_tokenizers
+    from inspector.analysis.engine_settings import settings_for
+    from inspector.analysis.explanation import Explanation
+    from inspector.analysis.readiness import readiness
+    from inspector.analysis.sweep import sweep
     from inspector.api.audit import audit
     from inspector.api.check import check
     from inspector.api.compare import compare
+    from inspector.api.explain import explain
+    from inspector.api.logs import read_logs
     from inspector.api.model import Model, load
+    from inspector.api.result_files import export_html, open_result, open_trace
     from inspector.api.saved_runs import SavedRuns
     from inspector.api.try_fix import try_fix
+    from inspector.calls.call import Outcome
+    from inspector.common.errors import InspectorError
+    from inspector.findings.finding import Finding
+    from inspector.findings.trace import diagnose
+    from inspector.storage.prompt_files import read_prompts
+    from inspector.trace.matcher import Ending
+    from inspector.trace.request import Request
+    from inspector.trace.steps import Step
+    from inspector.trace.stop_rule import Reason
+    from inspector.trace.trace import Trace
+    from inspector.trace.verdict import verdict
 
 __all__ = [
     "Ending",
+    "Explanation",
     "Finding",
     "InspectorError",
     "Model",
+    "Outcome",
     "Reason",
     "Request",
     "SavedRuns",
@@ -53,10 +61,12 @@ __all__ = [
     "compare_engines",
     "compare_tokenizers",
     "diagnose",
+    "explain",
     "export_html",
     "load",
     "open_result",
     "open_trace",
+    "read_logs",
     "read_prompts",
     "readiness",
     "settings_for",
@@ -65,17 +75,36 @@ __all__ = [
     "verdict",
 ]
 
-Result.writer = save_result
-
 _IMPORTED_ON_USE = {
+    "Ending": "inspector.trace.matcher",
+    "Explanation": "inspector.analysis.explanation",
+    "Finding": "inspector.findings.finding",
+    "InspectorError": "inspector.common.errors",
     "Model": "inspector.api.model",
-    "load": "inspector.api.model",
+    "Outcome": "inspector.calls.call",
+    "Reason": "inspector.trace.stop_rule",
+    "Request": "inspector.trace.request",
     "SavedRuns": "inspector.api.saved_runs",
-    "check": "inspector.api.check",
-    "try_fix": "inspector.api.try_fix",
+    "Step": "inspector.trace.steps",
+    "Trace": "inspector.trace.trace",
     "audit": "inspector.api.audit",
+    "check": "inspector.api.check",
     "compare": "inspector.api.compare",
+    "compare_engines": "inspector.analysis.compare_engines",
     "compare_tokenizers": "inspector.analysis.compare_tokenizers",
+    "diagnose": "inspector.findings.trace",
+    "explain": "inspector.api.explain",
+    "export_html": "inspector.api.result_files",
+    "load": "inspector.api.model",
+    "open_result": "inspector.api.result_files",
+    "open_trace": "inspector.api.result_files",
+    "read_logs": "inspector.api.logs",
+    "read_prompts": "inspector.storage.prompt_files",
+    "readiness": "inspector.analysis.readiness",
+    "settings_for": "inspector.analysis.engine_settings",
+    "sweep": "inspector.analysis.sweep",
+    "try_fix": "inspector.api.try_fix",
+    "verdict": "inspector.trace.verdict",
 }
 
 
@@ -83,3 +112,16 @@ def __getattr__(name: str) -> Any:
     if name not in _IMPORTED_ON_USE:
         raise AttributeError(f"module 'inspector' has no attribute {name!r}")
     return getattr(import_module(_IMPORTED_ON_USE[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_IMPORTED_ON_USE]
+
+
+def _save_result(result: Result, path: str | PathLike[str]) -> None:
+    from inspector.api.result_files import save_result
+
+    save_result(result, path)
+
+
+Result.writer = _save_result

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.compare_models import Behaviour, Comparison
+from inspector.analysis.explanation import Explanation
 from inspector.api.result_kinds import KINDS, kind_of
 from inspector.common.errors import InspectorError
 from inspector.storage import result_file
@@ -80,6 +81,8 @@ def _faults(result: Result) -> Iterator[str | None]:
         yield inconsistency(result)
     elif isinstance(result, Audit):
         yield None if result.is_consistent else "its counts do not add up"
+    elif isinstance(result, Explanation):
+        yield None if result.choices else "it holds no call"
     elif isinstance(result, BatchResult):
         yield None if result.batches else "it holds no model"
         for batch in result.batches:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Comparison
+from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
 from inspector.common.errors import InspectorError
 from inspector.render import html_export
@@ -82,6 +83,15 @@ KINDS = {
             Audit.document,
             lambda audit: findings_csv(audit.findings),
             html_export.audit_html,
+        ),
+        Kind(
+            "explanation",
+            Explanation,
+            lambda explanation: explanation.verdict,
+            lambda explanation: [call.model for call in explanation.calls if call.model],
+            Explanation.document,
+            lambda explanation: findings_csv(explanation.findings),
+            html_export.explanation_html,
         ),
     )
 }

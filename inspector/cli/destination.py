@@ -7,7 +7,6 @@ from pathlib import Path
 
 from typer import Exit
 
-from inspector.api.saved_runs import SavedRuns
 from inspector.cli.terminal import errors
 from inspector.common.errors import InspectorError
 from inspector.findings.finding import Finding
@@ -53,6 +52,8 @@ class Destination:
                 result.save(self.path)
         finally:
             if self.name is not None:
+                from inspector.api.saved_runs import SavedRuns  # imports every kind of result
+
                 errors.print(f"Saved as run {SavedRuns().save(result, self.name)}.")
 
 

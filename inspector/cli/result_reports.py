@@ -8,12 +8,14 @@ from inspector.analysis.answer_lengths import AnswerLengths
 from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Comparison, figure_rows
+from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
 from inspector.analysis.length_curve import SHARES
 from inspector.analysis.missing_rows import missing_rows, problems
 from inspector.analysis.readiness import readiness
 from inspector.api.result_files import report
 from inspector.cli.analysis_report import print_findings
+from inspector.cli.call_report import print_explanation
 from inspector.cli.terminal import output, plain_table, print_json, print_line
 from inspector.common.wording import one_line, quote
 from inspector.render.ending_styles import STYLES
@@ -33,6 +35,9 @@ def print_result(result: Result, json: bool) -> None:
 @singledispatch
 def _print(result: Result) -> None:
     raise NotImplementedError
+
+
+_print.register(Explanation, print_explanation)
 
 
 @_print.register

@@ -6,6 +6,7 @@ from typing import Any
 from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Comparison
+from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
 from inspector.analysis.missing_rows import problems
 from inspector.analysis.readiness import readiness
@@ -13,6 +14,7 @@ from inspector.common.wording import quote
 from inspector.findings.trace import diagnose
 from inspector.render import comparison_view
 from inspector.render.audit_view import audit_headline, example_lengths_chart
+from inspector.render.call_view import call_text_html, correction_html, verdict_html
 from inspector.render.check_view import check_headline, check_tables
 from inspector.render.eos_chart import eos_chart, eos_curves
 from inspector.render.figures import PLOT_MARGINS, Figure
@@ -69,6 +71,15 @@ def audit_html(audit: Audit) -> bytes:
     return _page("Training data audit", "".join(parts), example_lengths_chart(audit), [])
 
 
+def explanation_html(explanation: Explanation) -> bytes:
+    parts = [
+        verdict_html(choice) + call_text_html(choice.call) + "".join(map(finding_html, choice.findings))
+        for choice in explanation.choices
+    ]
+    details = [_tokens(trace) | {"above": "<h2>Tokens</h2>", "below": ""}] if (trace := explanation.trace) else []
+    return _page("Explained call", "".join(parts) + correction_html(explanation), None, details)
+
+
 def _side_by_side(comparison: Comparison, top: str) -> bytes:
     named, scored = comparison_view.named_traces(comparison), comparison.is_scored
     sentences = [readiness(trace).sentence if scored else verdict(trace) for _, trace in named]
@@ -107,14 +118,19 @@ def _opener(index: int, label: str) -> str:
 def _detail(trace: Trace, sentence: str = "") -> dict[str, Any]:
     prompt = trace.prompt.text or prompt_text(trace.prompt.raw or trace.prompt.messages or "")
     texts = f"<h2>Returned text</h2>{returned_html(trace)}<h2>Prompt</h2>{text_html(prompt)}"
-    return {
+    return _tokens(trace) | {
         "above": headline_html(trace.ending.reason, sentence or verdict(trace), finish_line(trace, trace.ending)),
+        "below": "".join(map(finding_html, diagnose(trace))) + texts,
+    }
+
+
+def _tokens(trace: Trace) -> dict[str, Any]:
+    return {
         "cells": cell_rows(trace_cells(trace)),
         "parts": parts_legend(trace.turn),
         "focus": max(0, trace.ending.tokens - 1),
         "chart": eos_chart(trace).spec,
         "scores": panel_data(trace),
-        "below": "".join(map(finding_html, diagnose(trace))) + texts,
     }
 
 

@@ -38,12 +38,15 @@ def sections(turn: Turn, ending: Ending) -> list[Section]:
 
 
 def returned_html(trace: Trace) -> str:
-    blocks = (
+    return sections_html(sections(trace.turn, trace.ending)) or text_html(trace.ending.text)
+
+
+def sections_html(parts: list[Section]) -> str:
+    return "".join(
         f'<div class="si-part si-{it.part}"><p class="si-note">{safe(it.title)}</p>'
         f'<div class="si-text" tabindex="0" data-empty="{it.when_empty}">{safe(it.text)}</div></div>'
-        for it in sections(trace.turn, trace.ending)
+        for it in parts
     )
-    return "".join(blocks) or text_html(trace.ending.text)
 
 
 def parts_legend(turn: Turn) -> str:

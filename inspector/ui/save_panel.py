@@ -35,14 +35,34 @@ def save_and_export(linkable: Linkable[Any], shown: Result) -> None:
         _state_note(linkable, shown)
     except InspectorError as error:
         alert(str(error))
+    downloads(shown, kind.name)
+
+
+def downloads(shown: Result, key: str) -> None:
+    kind = kind_of(shown)
     _rerun_on_reconnect()
     as_json, as_csv = _DOWNLOAD_LABELS.get(kind.name, _OTHER_LABELS)
     with st.container(horizontal=True):
-        st.download_button(as_json, lambda: result_json(shown), f"{kind.name}.json", "application/json", **DOWNLOAD)
-        st.download_button(as_csv, lambda: kind.csv(shown), f"{kind.name}.csv", "text/csv", **DOWNLOAD)
+        st.download_button(
+            as_json,
+            lambda: result_json(shown),
+            f"{kind.name}.json",
+            "application/json",
+            key=f"{key}_as_json",
+            **DOWNLOAD,
+        )
+        st.download_button(
+            as_csv, lambda: kind.csv(shown), f"{kind.name}.csv", "text/csv", key=f"{key}_as_csv", **DOWNLOAD
+        )
         about = "One interactive file that opens offline."
         st.download_button(
-            "Page as HTML", lambda: kind.html(shown), f"{kind.name}.html", "text/html", help=about, **DOWNLOAD
+            "Page as HTML",
+            lambda: kind.html(shown),
+            f"{kind.name}.html",
+            "text/html",
+            help=about,
+            key=f"{key}_as_html",
+            **DOWNLOAD,
         )
 
 

@@ -2,12 +2,14 @@
 
 import streamlit as st
 
+from inspector.analysis.explanation import Explanation
 from inspector.api.result_files import parse_result
 from inspector.common.wording import count
 from inspector.render.safe_html import safe
 from inspector.storage.run_database import SavedRun
 from inspector.trace.result import Result
 from inspector.ui import links
+from inspector.ui.logs.one_call import show_explanation
 from inspector.ui.pickers import kept
 from inspector.ui.resources import saved_runs
 from inspector.ui.result_links import PAGE_OF_KIND, SAVED, link_to, page_link
@@ -42,7 +44,10 @@ def open_from_file() -> None:
             if st.session_state.get("saved_parsed", (None,))[0] != file.file_id:
                 st.session_state.saved_parsed = file.file_id, parse_result(file.getvalue(), file.name)
             result: Result = st.session_state.saved_parsed[1]
-            link_to(result, "upload", "Open it")
+            if isinstance(result, Explanation):  # a log's text never goes behind a link
+                show_explanation(result, "upload")
+            else:
+                link_to(result, "upload", "Open it")
 
 
 def _card(run: SavedRun) -> None:
@@ -54,9 +59,13 @@ def _card(run: SavedRun) -> None:
         )
         if run.kind in PAGE_OF_KIND:  # a later release may have added a kind
             page_link(run.kind, "Open", {SAVED: run.id})
+        is_open = run.kind == "explanation" and st.toggle("Open", key=f"open_{run.id}")
         if run.deletable:
             with st.popover("Delete", type="tertiary"):
                 st.button("Delete for good", f"delete_{run.id}", on_click=_delete, args=(run.id,))
+    if is_open:
+        with reporting():
+            show_explanation(saved_runs().open(run.id), f"opened_{run.id}")
 
 
 def _delete(run_id: str) -> None:

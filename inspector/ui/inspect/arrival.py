@@ -25,10 +25,23 @@ def current_workspace() -> Workspace:
     return workspace
 
 
+def open_privately(fields: Fields, remarks: str) -> None:
+    """Go to Inspect with a logged request in its controls. The model stays the one that the visitor chose."""
+    link = form.link()
+    if earlier := st.session_state.get("workspace"):
+        earlier.cancel()
+    st.session_state.workspace = Workspace(from_log=remarks)
+    link.fill({name: it for name, it in link.defaults().items() if name not in form.MODEL_FIELDS} | fields)
+    st.switch_page("pages/inspect.py")
+
+
 def publish(workspace: Workspace) -> None:
     link, trace = form.link(), workspace.trace
     looks = {name: st.session_state[name] for name in form.LOOKS}
-    if workspace.job and workspace.pending.request:
+    if workspace.from_log is not None:
+        saved = workspace.branches[workspace.shown].recording if trace else None
+        link.show(links.as_parameters({SAVED: saved.saved_id}) if saved and saved.is_saved else {})
+    elif workspace.job and workspace.pending.request:
         link.publish(form.fields_of(workspace.pending.request) | looks | {links.RUN: 1})
     elif trace is None:
         unused = {f"{part}_{n}" for n in range(st.session_state.turns, form.MOST_TURNS) for part in ("role", "content")}

@@ -42,6 +42,7 @@ JSON_ROLE = "JSON"
 ROLES = ("user", "assistant", "system", "tool", JSON_ROLE)
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 TABS = ("Findings", "Sweep", "Engines", "Prompt as the model saw it", "Save and export")
+MODEL_FIELDS = ("model", "revision", "dtype", "tokenizer", "speedups")
 LOOKS = ("show_special", "tab")
 EXAMPLES: dict[str, Fields] = {
     "A chat model ends its turn": {"model": INSTRUCT},

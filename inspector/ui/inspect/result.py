@@ -27,6 +27,8 @@ def notices(workspace: Workspace) -> None:
     with st.container():  # always present, so that a message does not shift and redraw what follows
         for message in dict.fromkeys(filter(None, [workspace.problem, *workspace.brake_problems])):
             alert(message)
+        if workspace.from_log is not None and (workspace.trace or workspace.job):
+            note("A logged call was loaded here, so nothing goes into the address bar until you reload.")
         if (trace := workspace.trace) and not workspace.job and (changed := actions.departures(trace)):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 given = quote(prompt_text(trace.request.prompt))
@@ -35,6 +37,11 @@ def notices(workspace: Workspace) -> None:
 
 
 def welcome(workspace: Workspace) -> None:
+    if workspace.from_log is not None:
+        st.subheader("Try the logged call on your own model", anchor=False)
+        st.write("Choose a model or a server, then press **Run**. Earlier turns and tools are under Conversation.")
+        note(f"The controls were filled from the call, and stay out of the address bar. {workspace.from_log}")
+        return
     st.subheader("Why did the output end there?", anchor=False)
     st.write("Press **Run** to trace the model. Then move a brake, and the ending moves with it.")
     headline(Reason.STOP_TOKEN, "A stop token", "The model's own signal that it has finished, also called EOS.")

@@ -47,7 +47,9 @@ class Pending:
 class Workspace:
     """It takes requests and gives traces. Widgets are read and written in controls.py."""
 
-    def __init__(self) -> None:
+    def __init__(self, from_log: str | None = None) -> None:
+        self.from_log = from_log
+        """Set while the controls may hold a log's private text: how they differ from the logged request."""
         self.branches: list[Branch] = []
         self.shown = 0
         self.job: Job | None = None
