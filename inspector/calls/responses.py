@@ -9,7 +9,7 @@ from inspector.calls.call import COMPLETED, CUT, Call, Json, Outcome
 from inspector.calls.events import Event
 from inspector.calls.finish_reasons import outcome_of
 from inspector.calls.providers.decoding import decode
-from inspector.calls.providers.errors import Error, fail
+from inspector.calls.providers.errors import SEVERAL_RESPONSES, Error, fail
 from inspector.calls.providers.request_limits import apply_request
 from inspector.calls.providers.shapes import Provider, Shape
 from inspector.calls.providers.streams import split_stream
@@ -135,7 +135,7 @@ def _body(response: Json) -> _Body:
         is_json = text.lstrip().startswith(("{", "[", "data:", "event:"))
         cause = "its JSON is cut or broken" if is_json else "it is plain text, not a response or a stream"
         raise InspectorError(cause if text.strip() else "it is empty")
-    return _stream(documents, has_gap) if is_framed or has_gap or len(documents) > 1 else _object(documents[0])
+    return _stream(documents, has_gap) if is_framed else _object(documents[0])
 
 
 def _object(document: Json) -> _Body:
@@ -160,7 +160,7 @@ def _stream(items: Sequence[Json], has_gap: bool = False) -> _Body:
         error = error or shape.failure(document)
         if provider is None and (shape.of_whole() or (shape.done and shape.of_either())):
             if len(documents) > 1:
-                raise InspectorError("it holds several responses, not one")
+                raise InspectorError(SEVERAL_RESPONSES)
             return _object(document)
         provider = provider or shape.of_either() or shape.of_event()
     return _Body(provider, documents, True, error, has_gap)

@@ -5,6 +5,8 @@ from msgspec import field
 from inspector.calls.call import CUT, Call, Outcome
 from inspector.calls.providers.decoding import Fields
 
+SEVERAL_RESPONSES = "it holds several responses, not one"
+
 
 class Error(Fields):
     message: str | None = None

@@ -13,7 +13,9 @@ from inspector.calls.call import Call, Json, Outcome
 from inspector.calls.events import Entry, Event, text_event, unscored_event
 from inspector.calls.finish_reasons import outcome_of
 from inspector.calls.providers.decoding import ABSENT, Fields, arguments_text, decode, seconds, union_members
+from inspector.calls.providers.errors import SEVERAL_RESPONSES
 from inspector.calls.providers.logprobs import known_logprob
+from inspector.common.errors import InspectorError
 from inspector.trace.tool_calls import ToolCall
 
 _SNAKE_KEY = re.compile(rb'"(?:usage_metadata|finish_reason|prompt_feedback|function_call|logprobs_result)"\s*:')
@@ -77,6 +79,7 @@ class _Response(_Camel):
     prompt_feedback: _Feedback | None = None
     usage_metadata: _Usage | None = None
     model_version: str | None = None
+    response_id: str | None = None
     create_time: str | None = None
 
 
@@ -101,10 +104,13 @@ class _Logprobs(_Camel):
 
 def calls(documents: Sequence[Json], streamed: bool) -> list[Call]:
     pieces: dict[int, list[_Candidate]] = {}
-    usage = model = created = blocked = None
+    usage = model = created = blocked = ended = None
     for document in documents:
         chunk = _decode(document)
+        if ended and chunk.response_id not in (None, ended):
+            raise InspectorError(SEVERAL_RESPONSES)
         for place, candidate in enumerate(chunk.candidates or ()):
+            ended = chunk.response_id if candidate.finish_reason else ended
             pieces.setdefault((candidate.index or place) if streamed else place, []).append(candidate)
         if chunk.usage_metadata and (usage is None or chunk.usage_metadata.output_tokens()):
             usage = chunk.usage_metadata

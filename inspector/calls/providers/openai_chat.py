@@ -11,7 +11,7 @@ from inspector.calls.call import COMPLETED, Call, Json, Outcome
 from inspector.calls.events import Entry, Event, ToolCallNumbers
 from inspector.calls.finish_reasons import outcome_of
 from inspector.calls.providers.decoding import ABSENT, Fields, arguments_text, decode, free_form_arguments, seconds
-from inspector.calls.providers.errors import Error, as_error, fail
+from inspector.calls.providers.errors import SEVERAL_RESPONSES, Error, as_error, fail
 from inspector.calls.providers.logprobs import Scored, known_logprob
 from inspector.common.errors import InspectorError
 from inspector.common.wording import quote
@@ -181,7 +181,7 @@ def calls(documents: Sequence[Json], streamed: bool) -> list[Call]:
 def _call(pieces: list[_Choice], streamed: bool) -> Call:
     first = pieces[0]
     if len(pieces) > 1 and first.message and first.finish_reason and not first.delta and pieces[1].message:
-        raise InspectorError("it holds several responses, not one")
+        raise InspectorError(SEVERAL_RESPONSES)
     is_chat = first.text is None or bool(first.delta or first.message)
     call = Call(
         api="openai-chat" if is_chat else "openai-completions",

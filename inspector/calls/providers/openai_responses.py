@@ -107,6 +107,8 @@ def calls(documents: Sequence[Json], streamed: bool) -> list[Call]:
         has_text=response.output is not None and reason not in _RUNNING,
         max_tokens=response.max_output_tokens or None,
     )
+    if reason in _RUNNING:
+        call.inferred = "The response had not ended when it was fetched."
     if response.text and response.text.format:
         call.wants_json = response.text.format.type in ("json_object", "json_schema")
     if usage := response.usage:

@@ -4,6 +4,7 @@ from inspector.calls.call import Call, Json
 from inspector.calls.providers.decoding import Fields, decode
 
 _JSON_TYPES = ("json", "json_object", "json_schema")
+_QUOTE = ord('"')  # some logs keep the request as a string of JSON
 
 
 class _Format(Fields):
@@ -84,7 +85,7 @@ class _Request(
 def apply_request(calls: list[Call], data: Json) -> bool:
     """Whether it could be read. A request that is no JSON object says nothing, and the response still counts."""
     try:
-        request = decode(data, _Request)
+        request = decode(decode(data, str).encode() if len(data) and memoryview(data)[0] == _QUOTE else data, _Request)
     except ValueError:
         return False
     limit = request.n_predict or request.max_completion_tokens or request.max_tokens or request.max_output_tokens

@@ -13,13 +13,14 @@ _SSE_DATA = re.compile(r"^[ \t]*data:", re.MULTILINE)
 _SSE_OTHER = (b":", b"event:", b"id:", b"retry:")
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
 _NEXT_LINE_OF_JSON = re.compile(r"\n(?=\{)")
+_MOST_BROKEN_LINES = 20  # each costs a pass over the text
 _JSON = json.JSONDecoder(strict=False)
 
 
 class Stream(NamedTuple):
     documents: list[Json]
     is_framed: bool
-    """Whether the text itself shows that it is a stream, even with one event."""
+    """Whether the text shows that it is a stream, even if only one event is whole."""
     has_gap: bool
     """Whether an event before the last could not be read."""
 
@@ -29,10 +30,11 @@ def split_stream(text: str) -> Stream:
     text = text.lstrip("\ufeff \t\r\n")
     is_sse = not text.startswith(("{", "[")) and bool(_SSE_DATA.search(text))
     found = _server_sent(text) if is_sse else _values(text)
+    is_framed = is_sse or text.startswith("[") or len(found) > 1
     while found and found[-1] is None:
         found.pop()
     documents = [it for it in found if it is not None]
-    return Stream(documents, is_sse or text.startswith("["), len(documents) < len(found))
+    return Stream(documents, is_framed, len(documents) < len(found))
 
 
 def _server_sent(text: str) -> list[Json | None]:
@@ -69,15 +71,16 @@ def _checked(data: bytes) -> Json | None:
 
 def _values(text: str) -> list[Json | None]:
     found: list[Json | None] = []
-    position = 0
+    position = failures = 0
     while (gap := _BETWEEN_VALUES.match(text, position)) and (start := gap.end()) < len(text):
         try:
             value, position = _JSON.raw_decode(text, start)
         except (ValueError, RecursionError):
-            is_second_gap = any(it is None for it in found)  # an error costs a pass over the text, so allow only one
-            if is_second_gap or not (line := _NEXT_LINE_OF_JSON.search(text, start)):
+            if text.startswith("{", start):
+                found.append(None)
+            failures += 1
+            if failures > _MOST_BROKEN_LINES or not (line := _NEXT_LINE_OF_JSON.search(text, start)):
                 break
-            found.append(None)
             position = line.end()
         else:
             if isinstance(value, dict):
