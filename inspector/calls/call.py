@@ -9,14 +9,7 @@ from msgspec import Raw
 from inspector.trace.tool_calls import ToolCall
 
 Api = Literal[
-    "openai-chat",
-    "openai-completions",
-    "openai-responses",
-    "anthropic",
-    "gemini",
-    "bedrock-converse",
-    "ollama",
-    "llama-cpp",
+    "openai-chat", "openai-completions", "openai-responses", "anthropic", "gemini", "bedrock-converse", "ollama"
 ]
 Json = bytes | Raw
 """A JSON value that is not parsed yet. Most of a log is prompts, which most rules never read."""

@@ -28,7 +28,7 @@ def calls(documents: Sequence[Json], streamed: bool) -> list[Call]:
     chunks = [decode(document, _Chunk) for document in documents]
     last = next((chunk for chunk in reversed(chunks) if chunk.stop is not None), chunks[-1])
     call = Call(
-        api="llama-cpp",
+        api="openai-completions",  # it takes the same request
         outcome=_STOP_TYPES.get(last.stop_type or "", Outcome.UNKNOWN) if last.stop else Outcome.INTERRUPTED,
         reported_reason=last.stop_type,
         matched=last.stopping_word or None,
