@@ -15,7 +15,7 @@ from inspector.common.errors import InspectorError, gist
 from inspector.common.progress import Progress, silent
 from inspector.common.wording import listed, quote
 from inspector.storage.csv_rows import column_name
-from inspector.storage.raw_json import NOT_JSON, split_object, strict_json
+from inspector.storage.raw_json import NOT_JSON, is_list, split_object, strict_json
 from inspector.storage.tables import TableReader
 
 FIELD_ROLES = ("request", "response", "status", "time", "model", *flat.SPELLINGS)
@@ -157,7 +157,7 @@ class _RowReader:
             try:
                 row = split_object(content)
             except NOT_JSON:
-                content = strict_json(content, "It")
+                content = strict_json(bytes(content).strip(), "It")
                 row = split_object(content) if is_object(content) else {"response": Raw(content)}
             wrapper = _wrapper(tuple(row), self._roles)
             if not wrapper.holds_spans:
@@ -211,8 +211,8 @@ def _lists_rows(row: Row) -> bool:
     """Such as {"result": [...]}, whose list has a name that a response may have too."""
     columns = Columns(row)
     held = row.get(columns.find(*pair.RESPONSE))
-    is_list = held is not None and memoryview(held)[:1] == b"[" and not bare.is_stream(held)
-    return is_list and not columns.find(*pair.REQUEST) and bare.reader(columns) is None
+    is_rows = held is not None and is_list(held) and not bare.is_stream(held)
+    return is_rows and not columns.find(*pair.REQUEST) and bare.reader(columns) is None
 
 
 def _its_fields(row: Row) -> str:
@@ -223,5 +223,5 @@ def _its_fields(row: Row) -> str:
 
 def _problem(error: Exception) -> str:
     if isinstance(error, InspectorError):
-        return str(error)
+        return str(error).replace(": line 1 column ", ": column ")  # the row has a line number of its own
     return "It is nested too deeply." if isinstance(error, RecursionError) else f"It cannot be read: {gist(error)}."

@@ -28,7 +28,14 @@ from inspector.storage.csv_rows import (
     split_rows,
     valid_rows,
 )
-from inspector.storage.file_stream import BLOCK, DamagedGzipError, FileStream, Utf8Stream, check_expansion
+from inspector.storage.file_stream import (
+    ALWAYS_EXPANDED,
+    BLOCK,
+    DamagedGzipError,
+    FileStream,
+    Utf8Stream,
+    check_expansion,
+)
 from inspector.storage.files import choose_encoding, decode_text, named_encoding, parse_json, read_bounded
 from inspector.storage.raw_json import document_rows, is_json
 
@@ -193,11 +200,14 @@ class TableReader:
                 yield number, msgspec.json.encode(cells, enc_hook=str), None
 
     def _rest(self, file: IO[bytes]) -> bytes:
-        content = io.BytesIO()
+        # An upload is not trusted to swell in memory as far as a file of the user's own.
+        limit = LARGEST_WHOLE_FILE if self.content is None else max(len(self.content), ALWAYS_EXPANDED)
+        content, limit = io.BytesIO(), min(limit, LARGEST_WHOLE_FILE)
         while block := file.read(BLOCK):
-            if content.write(block) and content.tell() > LARGEST_WHOLE_FILE:
+            content.write(block)
+            if content.tell() > limit:
                 raise InspectorError(
-                    f"{self.name} is larger than the limit of {LARGEST_WHOLE_FILE >> 20} MiB for a file that is read "
+                    f"{self.name} is larger than the limit of {limit >> 20} MiB for a file that is read "
                     "whole. JSONL may have any size."
                 )
         return content.getvalue()

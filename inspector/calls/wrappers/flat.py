@@ -1,6 +1,7 @@
 """A log that keeps a few facts of each call in columns, and not the provider's response."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from inspector.calls.call import Call, Outcome
@@ -16,6 +17,7 @@ SPELLINGS = {
     "max_tokens": ("max_tokens", "max_completion_tokens", "max_output_tokens"),
     "prompt": ("prompt", "messages", "input"),
 }
+_OPENAI_WORDS: dict[str | None, str] = {"tool_call": "tool_calls"}  # OpenTelemetry's own
 
 
 class Choice(NamedTuple):
@@ -37,19 +39,22 @@ def reader(columns: Columns, is_named: bool = False) -> Reader | None:
     read_pair = None if is_named else pair.reader(columns)
 
     def read(row: Row) -> Reading:
-        if read_pair and body(row.get(response)):
-            try:
-                return read_pair(row)
-            except InspectorError:
-                pass  # the column holds the answer's text
         reason, text, tokens, limit, prompt = (row.get(key) for key in keys.values())
+        word = (as_text(reason) or "").strip() or None
+        if read_pair and body(row.get(response)):
+            # The column may hold the provider's response, or only the answer, which may be JSON too.
+            with suppress(InspectorError):
+                calls, own = read_pair(row)
+                if not word or (calls[0].api and calls[0].reported_reason):
+                    return calls, own
         request = {"model": as_text(row.get(model)), "max_tokens": as_count(limit)}
         request = {name: value for name, value in request.items() if value}
         messages = {"messages": pair.as_messages(prompt)} if prompt is not None and body(prompt) else {}
-        word = (as_text(reason) or "").strip() or None
         status, error = pair.http_status(row.get(status_key)), pair.error_message(row.get(error_key))
         if not word and (error or (status or 0) >= 400):
             return pair.failed_call(error or f"HTTP {status}", to_json(request | messages), status), None
+        if not (word or messages or "model" in request) and as_text(text) is None:  # such as a row of totals
+            raise InspectorError("It has no finish reason, text, prompt or model.")
         calls = flat_calls([Choice(word, as_text(text))], request | messages, as_count(tokens))
         if (sent := body(row.get(whole_request))) and is_object(sent):
             calls[0].request = sent
@@ -70,8 +75,12 @@ def flat_calls(
         "object": "chat.completion",
         "model": request.get("model"),
         "choices": [
-            {"index": index, "finish_reason": choice.finish_reason, "message": _message(choice)}
-            for index, choice in enumerate(choices)
+            {
+                "index": index,
+                "finish_reason": _OPENAI_WORDS.get(it.finish_reason, it.finish_reason),
+                "message": _message(it),
+            }
+            for index, it in enumerate(choices)
         ],
         "usage": {
             "completion_tokens": output_tokens,
@@ -81,7 +90,7 @@ def flat_calls(
     }
     calls = read_calls(to_json(response), to_json(request))
     for call, choice in zip(calls, choices, strict=True):
-        call.api = None
+        call.api, call.reported_reason = None, choice.finish_reason
         call.has_text = choice.text is not None
         call.has_other_output = choice.has_other_output
         # Such logs often leave out the request's stop sequences.

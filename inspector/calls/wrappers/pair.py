@@ -29,6 +29,7 @@ REQUEST = (
 STATUS = ("status_code", "http_status", "response_status", "status")
 ERROR = ("error", "error_message", "exception")
 _HTTP_STATUSES = range(100, 600)
+_OTHER_FIELDS = "If the response is elsewhere, use --field response=PATH; if the log has none, --field text=PATH."
 
 
 def reader(columns: Columns) -> Reader | None:
@@ -65,7 +66,11 @@ def read_pair(response: Raw | None, request: Raw | None, status: int | None, err
             call.request = to_json({"model": call.model, "messages": as_messages(request)})
         return calls, own
     if response is not None:
-        return read_calls(response, request, status), response
+        try:
+            return read_calls(response, request, status), response
+        except InspectorError as cause:
+            if not error_message(error):
+                raise InspectorError(f"Its response cannot be read: {cause}. {_OTHER_FIELDS}") from None
     if (message := error_message(error)) is None and (status or 0) < 400:
         raise InspectorError("Its response is empty, and it names no error.")
     return failed_call(message or f"HTTP {status}", request, status), None

@@ -5,7 +5,7 @@ import re
 from msgspec import Raw
 
 from inspector.calls.wrappers.row import Row, body, is_object, plain_name
-from inspector.storage.raw_json import split_list, split_object
+from inspector.storage.raw_json import is_list, split_list, split_object
 
 _INDEX = re.compile(r"-?[0-9]{1,9}")
 
@@ -34,7 +34,7 @@ def _inside(value: Raw, steps: list[str]) -> Raw | None:
         return None
     if is_object(held):
         return look_up(split_object(held), steps)
-    if memoryview(held)[:1] == b"[" and _INDEX.fullmatch(steps[0]):
+    if is_list(held) and _INDEX.fullmatch(steps[0]):
         items, index = split_list(held), int(steps[0])
         return _inside(items[index], steps[1:]) if -len(items) <= index < len(items) else None
     return None

@@ -22,6 +22,7 @@ NULL = Raw(b"null")
 _OBJECT = ord("{")
 _HELD_JSON = re.compile(rb'"(?: |\\[nrt])*[{\[]')
 _NOTHING = re.compile(rb'null|""|{\s*}|\[\s*]')
+_GROUPED_DIGITS = re.compile(r"[1-9][0-9]{0,2}([,.\s][0-9]{3})+")
 _LONGEST_PYTHON_VALUE = 2**20
 _SECONDS = (1e8, 1e11)  # from 1973 on; a smaller number is a duration
 _SEPARATORS = str.maketrans("", "", " _-@")
@@ -95,10 +96,12 @@ def as_text(value: Raw | None) -> str | None:
 
 
 def as_count(value: Raw | None) -> int | None:
-    """A whole number, which a table may hold as "12" or "12.0"."""
+    """A whole number, which a table may hold as "1200", "1200.0" or "1,200"."""
     if value is None:
         return None
     number = _decode(value)
+    if isinstance(number, str) and _GROUPED_DIGITS.fullmatch(number.strip()):
+        number = re.sub(r"\D", "", number)
     if type(number) is not int:
         try:
             number = msgspec.convert(number.strip() if isinstance(number, str) else number, int, strict=False)
