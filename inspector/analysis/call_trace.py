@@ -10,6 +10,7 @@ from inspector.calls.call import COMPLETED, Call, Json, Outcome
 from inspector.calls.events import Entry, Event
 from inspector.calls.requests import CallRequest
 from inspector.calls.responses import read_events
+from inspector.calls.verdict import call_verdict
 from inspector.common.errors import InspectorError
 from inspector.trace.capabilities import Capabilities
 from inspector.trace.model_info import ModelInfo
@@ -110,7 +111,7 @@ def _ended(trace: Trace, call: Call, reason: Reason) -> Trace:
     if reason is Reason.STOP_SEQUENCE:
         trace = _with_stop_sequence(trace, str(call.matched))
     if reason is Reason.UNRECORDED:
-        trace = replace(trace, remark="The response does not show which brake, if any, ended the output.")
+        trace = replace(trace, remark=call_verdict(call))
     # The request's limit is kept only where it would not act first.
     least = len(trace.steps) + (reason is Reason.UNRECORDED)
     limit = call.max_tokens if call.max_tokens and least <= call.max_tokens <= MOST_TOKENS else MOST_TOKENS

@@ -12,7 +12,8 @@ _SECRET_FIELD = re.compile(
     re.IGNORECASE,
 )
 _JSON_FIELD = re.compile(r'"([\w-]{1,60})"[ \t]*:\s{0,40}"((?:[^"\\\n]++|\\.)*+)"')
-_ONLY_JSON = re.compile(r'"?(?:[\s\d{}\[\],:.eE+-]++|"\w++"|null|true|false|data:)*+')
+# Between two fields: numbers, brackets and the strings of a list, which hold no command.
+_ONLY_JSON = re.compile(r'"?(?:[\s\d{}\[\],:.eE+-]++|"(?:[^"\\\n]++|\\.)*+"|null|true|false|data:)*+')
 _VALUE = r"""[^\s"'\\^&]+"""
 _QUOTE = r"""(?:\$?'|\^?")?"""
 
@@ -24,13 +25,14 @@ def _patterns(*sources: str) -> list[re.Pattern[str]]:
 # In each pattern, the group that matches is the secret.
 _IN_URL = _patterns(rf"[?&](?:{_SECRET_NAME}|sig|code|x-amz-credential)=({_VALUE})", r"""://([^\s/"'\\]{1,500})@""")
 _IN_ERROR = _patterns(
-    r"""(?:api[ _-]?key|token)(?: provided)?(?: ?[:=] ?| (?=['`]))['`]?([\w*.+/=-]{7,}[\w*=])""",
+    r"""(?:api[ _-]?key|token)(?: provided)?(?: ?[:=] ?| (?=['`]))['`]?"""
+    r"""(?=[\w.+/=-]{0,200}[\d*])([\w*.+/=-]{7,}[\w*=])""",
     r"Bearer ([\w.+/=-]{16,})",
 )
 _IN_COMMAND = _patterns(
     # A header: after -H, or on a line of its own as -i and -v print it. Its value may be in several quoted pieces.
-    rf"""(?:(?:-H|--header)[ =]{{0,9}}{_QUOTE}|^[<>] |^|\[|["']){_SECRET_NAME}: ?(?:(?:Bearer|Basic) +)?"""
-    r"""((?:[^\n"'\\^\] ]|["'](?=[\w$])|[ ]+(?![-\s\\^]|https?:))++)""",
+    rf"""(?:(?:-H|--header)[ =]{{0,9}}{_QUOTE}|^[<>] |^|\[){_SECRET_NAME}: ?(?:(?:Bearer|Basic) +)?"""
+    r"""((?:[^\n"'\\^\] ]|["']{1,2}(?=[\w$])|[ ]+(?![-\s\\^]|https?:))++)""",
     r"""(?<!\S)(?-i:-[sSiNvLkf]*[uUb]|--user|--proxy-user|--cookie|--oauth2-bearer)[ =]{0,9}"""
     r"""(?:\$?'([^'\n]+)|\^?"([^"^\n]+)|([^\s"'\\]+))""",
     rf"(?<![\w?&-]){_SECRET_NAME}={_QUOTE}({_VALUE})",  # export OPENAI_API_KEY=...
@@ -39,7 +41,7 @@ _IN_COMMAND = _patterns(
 )
 _KEY_SHAPE = re.compile(
     r"(?:(?<![\w-])|(?<=\\n))(?:(?:sk-|gsk_|xai-|nvapi-|pplx-|ya29\.)(?=[\w-]{0,200}[\d*])[\w*-]{16,}"
-    r"|AIza[\w-]{35}|hf_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16})"
+    r"|AIza[\w-]{35}|hf_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}|(?<=Bearer )(?=[\w.-]{0,200}\d)[\w.+/=-]{16,})"
 )
 
 
@@ -48,7 +50,7 @@ def without_keys(text: str, beside: str = "") -> str:
     found: set[str] = set()
     _removed_in_place(beside, found)
     text = _removed_in_place(text, found)
-    keys = {key for value in found for key in (value, value.rpartition(" ")[2], value.rpartition(":")[2])}
+    keys = {key for value in found for key in re.split(r"""[\s:;='"]""", value)}
     for key in sorted(filter(_is_worth_a_search, keys), key=len, reverse=True)[:100]:
         text = text.replace(key, REMOVED)
     return _KEY_SHAPE.sub(REMOVED, text)
@@ -59,7 +61,7 @@ def error_without_keys(message: str, beside: str = "") -> str:
 
 
 def _is_worth_a_search(key: str) -> bool:
-    is_word = re.fullmatch(r"[a-z-]{,15}|\$.*|[A-Z_]+|\d{,15}", key)
+    is_word = re.fullmatch(r"[A-Za-z][a-z.-]{,14}|\$.*|[A-Z_]+|\d{,15}", key)
     return len(key) >= _SHORTEST_TO_SEARCH and not is_word
 
 
@@ -88,7 +90,8 @@ def _removed(patterns: list[re.Pattern[str]], text: str, found: set[str]) -> str
     def removed(match: re.Match[str]) -> str:
         start, end = match.span(match.lastindex or 0)
         found.add(match.string[start:end])
-        return match.string[match.start() : start] + REMOVED + match.string[end : match.end()]
+        quotes = re.sub("[^'\"]", "", match.string[start:end])  # kept, so that the command still parses
+        return match.string[match.start() : start] + REMOVED + quotes + match.string[end : match.end()]
 
     for pattern in patterns:
         text = pattern.sub(removed, text)

@@ -86,9 +86,8 @@ def _why_refused(api: Api, spelling: _Spelling, given: tuple[str, ...], stop: tu
 def _with(body: Body, names: Sequence[str], group: str | None, usual: str, value: object) -> tuple[Body, str]:
     """A copy with the value under each of these names that it uses, or else the usual one; and those names."""
     groups = [it for it in SETTINGS_GROUPS if group and isinstance(body.get(it), dict)]
-    places = [
-        (it, name) for it in groups or [None] for name in names if (body[it] if it else body).get(name) is not None
-    ]
+    holders: dict[str | None, Body] = {it: body[it] for it in groups} if groups else {None: body}
+    places = [(it, name) for it, holder in holders.items() for name in names if holder.get(name) is not None]
     if not places:
         group = groups[0] if groups else group
         if group in ("generation_config", "config"):

@@ -143,7 +143,9 @@ def _tool_call(part: Body) -> Body | None:
 
 
 def _call(call_id: object, function: Body) -> Body:
-    arguments = next((function[it] for it in ("arguments", "input", "args") if function.get(it) is not None), {})
+    arguments: object = next(
+        (function[it] for it in ("arguments", "input", "args") if function.get(it) is not None), {}
+    )
     written = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
     name = str(function.get("name") or "")
     return {"id": str(call_id or name), "type": "function", "function": {"name": name, "arguments": written}}

@@ -19,6 +19,7 @@ from inspector.api.result_kinds import KINDS, kind_of
 from inspector.backends.local.local_backend import LocalBackend
 from inspector.storage import result_file
 from inspector.trace.request import Edit
+from inspector.tutorial.example_call import example_call
 from inspector.tutorial.example_dataset import EXAMPLE_FILE
 from tests.helpers import INSTRUCT, ROOT
 from tests.storage.older_files import with_keys_of
@@ -34,6 +35,7 @@ def results(tiny):
         "forecast": tiny.forecast("ab", samples=2, max_tokens=2, alternatives=1),
         "check": inspector.check(INSTRUCT),
         "audit": inspector.audit(EXAMPLE_FILE, INSTRUCT, 64),
+        "explanation": inspector.explain(example_call()),
     }
 
 
