@@ -11,7 +11,7 @@ from inspector.analysis.explanation import Choice, Explanation
 from inspector.calls.call import Call, Json
 from inspector.calls.key_removal import REMOVED, error_without_keys, without_keys
 from inspector.calls.log_files import LogRow, read_row
-from inspector.calls.pasted import SEVERAL_CALLS, Pasted, check_size, is_whole_call, read_pasted, read_pasted_request
+from inspector.calls.pasted import Pasted, check_one_call, check_size, is_whole_call, read_pasted, read_pasted_request
 from inspector.calls.request_fixes import corrected
 from inspector.calls.requests import Body
 from inspector.calls.responses import read_calls
@@ -49,9 +49,9 @@ def explain_row(row: LogRow, ignore: str | Iterable[str] = ()) -> Explanation:
 
 def _calls_of(pasted: Pasted) -> tuple[Sequence[Call], Json | None]:
     document = pasted.response
-    if isinstance(document, list) and document and is_whole_call(document[0]):
-        if len(document) > 1:
-            raise InspectorError(SEVERAL_CALLS)
+    if isinstance(document, list) and len(document) > 1:
+        check_one_call(*document[:2])
+    elif isinstance(document, list) and document and is_whole_call(document[0]):
         document = document[0]
     if isinstance(document, dict) and len(document) == 1 and isinstance(document.get("message"), str):
         document = {"error": document}  # Bedrock's error body, which only its status would otherwise mark as one

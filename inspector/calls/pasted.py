@@ -22,7 +22,8 @@ _CURL_REMARKS = re.compile(
 )
 _BODY = re.compile(r'^[ \t]*(?:(?P<stream>data:|event:)|\{|\[\s*[{\]"]|"(?:data|event):|"\{)', re.MULTILINE)
 _MORE_JSON = re.compile(r"\s*\{")
-SEVERAL_CALLS = "This holds more than one call. Give one, or read them all as a log."
+_FINISH_REASON = re.compile(r'"finish_?[rR]eason": "\w')
+_SEVERAL_CALLS = "This holds more than one call. Give one, or read them all as a log."
 
 
 class Pasted(NamedTuple):
@@ -46,13 +47,17 @@ def read_pasted(text: str) -> Pasted:
         return Pasted(_response(text), status=_status(text))
     curl = read_curl(text[command.start(1) :])
     if COMMAND.search(curl.output):
-        raise InspectorError(SEVERAL_CALLS)
+        raise InspectorError(_SEVERAL_CALLS)
     if not _CURL_REMARKS.sub("", curl.output).strip() and not _status(curl.output):
         failure = re.search(r"^curl: \(\d+\) .*", curl.output, re.MULTILINE)
         advice = f"curl says: {gist(failure[0][6:])}" if failure else "It is never run here, so add its output below it"
         raise InspectorError(f"The curl command has no response after it. {advice}.")
     request = _json_object(curl.body or "")
-    notes = () if request else ("The command's body is in a file or is not a JSON object, so the request is unknown.",)
+    notes = (
+        ()
+        if request is not None
+        else ("The command's body is in a file or is not a JSON object, so the request is unknown.",)
+    )
     return Pasted(_response(curl.output), request, _status(curl.output), curl.model, notes)
 
 
@@ -106,9 +111,15 @@ def _response(output: str) -> Any:
     # More JSON makes it a stream of lines, as Ollama's is. Anything else is the shell's next prompt.
     if not _MORE_JSON.match(body, end):
         return document
-    if is_whole_call(document):
-        raise InspectorError(SEVERAL_CALLS)
+    check_one_call(document, _json_object(body[end:].lstrip().partition("\n")[0]))
     return body
+
+
+def check_one_call(first: Any, second: Any) -> None:
+    """Refuse a log, given its first two documents. In some APIs a response looks just like a stream's event."""
+    both = [it for it in (first, second) if isinstance(it, dict) and _FINISH_REASON.search(json.dumps(it))]
+    if is_whole_call(first) or len({str(it.get("id") or it.get("responseId")) for it in both}) > 1:
+        raise InspectorError(_SEVERAL_CALLS)
 
 
 def is_whole_call(document: Any) -> bool:

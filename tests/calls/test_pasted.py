@@ -168,6 +168,11 @@ def test_talk_about_keys_is_left_alone():
         (f"curl {URL} -d '{{", "never closed"),
         (f"curl {URL} -d @- <<EOF\n{{}}", "never closed"),
         (f"{GOT}\n{GOT}", "more than one call|several responses"),
+        (json.dumps([{"id": it, "choices": [{"text": "a", "finish_reason": "stop"}]} for it in "ab"]), "more than one"),
+        (
+            "\n".join(json.dumps({"responseId": it, "candidates": [{"finishReason": "STOP"}]}) for it in "ab"),
+            "more than",
+        ),
         (PASTES["meter"] + "\n" + PASTES["meter"], "more than one call"),
     ],
 )

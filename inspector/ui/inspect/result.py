@@ -28,7 +28,7 @@ def notices(workspace: Workspace) -> None:
         for message in dict.fromkeys(filter(None, [workspace.problem, *workspace.brake_problems])):
             alert(message)
         if workspace.from_log is not None and (workspace.trace or workspace.job):
-            note("A logged call was loaded here, so nothing goes into the address bar until you reload.")
+            note("A logged call was loaded here, so no prompt or setting goes into the address bar until you reload.")
         if (trace := workspace.trace) and not workspace.job and (changed := actions.departures(trace)):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 given = quote(prompt_text(trace.request.prompt))
