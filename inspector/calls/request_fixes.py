@@ -26,7 +26,7 @@ _SPELLINGS: dict[Api, _Spelling] = {
     "bedrock-converse": _Spelling("Bedrock", "inferenceConfig", "maxTokens", "stopSequences"),
     "ollama": _Spelling("Ollama", "options", "num_predict", "stop"),
 }
-_OPENAI_REASONING_MODEL = re.compile(r"o\d|gpt-5")  # these refuse `max_tokens` and `stop`
+_OPENAI_REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")  # these refuse `max_tokens` and `stop`
 
 
 class Correction(NamedTuple):

@@ -106,6 +106,7 @@ def test_a_fix_changes_one_value_in_a_copy(api):
         ("openai-completions", {}, {"max_tokens": 7, "stop": ["Q:"]}),
         ("openai-chat", {"n_predict": -1}, {"n_predict": 7, "stop": ["Q:"]}),
         ("openai-chat", {"model": "o3"}, {"max_completion_tokens": 7}),
+        ("openai-chat", {"model": "gpt-6-luna"}, {"max_completion_tokens": 7}),
         ("openai-responses", {}, {"max_output_tokens": 7}),
         ("anthropic", {}, {"max_tokens": 7, "stop_sequences": ["Q:"]}),
         ("gemini", {}, {"generationConfig": {"maxOutputTokens": 7, "stopSequences": ["Q:"]}}),
