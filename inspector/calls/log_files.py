@@ -10,7 +10,7 @@ from msgspec import Raw
 from inspector.calls.call import Call, Json
 from inspector.calls.wrappers import anthropic_batch, bare, flat, litellm, openai_batch, opentelemetry, pair
 from inspector.calls.wrappers.paths import look_up, steps_of
-from inspector.calls.wrappers.row import NULL, Columns, Reader, Row, as_text, as_time, is_object, plain_name
+from inspector.calls.wrappers.row import MISSING, NULL, Columns, Reader, Row, as_text, as_time, is_object, plain_name
 from inspector.common.errors import InspectorError, gist
 from inspector.common.progress import Progress, silent
 from inspector.common.wording import listed, quote
@@ -174,6 +174,7 @@ class _RowReader:
             return [self.bad_row(line, _problem(error))]
 
     def _read_row(self, line: int, row: Row, wrapper: _Wrapper) -> list[LogRow]:
+        row.pop(MISSING, None)  # pandas leaves its index column unnamed
         named = self._with_named_fields(row) if self._fields else row
         read, time_key, _ = _wrapper(tuple(named), self._roles) if self._fields else wrapper
         if read is None:

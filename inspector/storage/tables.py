@@ -131,7 +131,8 @@ class TableReader:
         if self.content is not None:
             check_expansion(self.content, self.name)
         with self._open() as file, FileStream(file, self.name, progress) as stream:
-            number, buffered = 0, io.BufferedReader(stream, BLOCK)
+            buffered: io.BufferedReader = io.BufferedReader(stream, BLOCK)
+            number = 0
             try:
                 if file_format == "Parquet":
                     is_in_place = file.seekable() and not stream.is_gzip

@@ -147,6 +147,16 @@ def test_a_spreadsheets_numbers_and_totals():
     assert ([row.calls[0].output_tokens for row in rows], "no finish reason" in total.problem) == ([1200] * 4, True)
 
 
+def test_a_table_from_pandas_with_its_index_and_a_stream_as_json():
+    event = {"object": "chat.completion.chunk", "choices": [{"delta": {"content": "Hi."}, "finish_reason": "stop"}]}
+    text = io.StringIO()
+    csv.writer(text).writerows([["", "response"], [404, json.dumps(f"data: {json.dumps(event)}\n\n")], [405, ""]])
+    assert summary(read(text.getvalue(), "a.csv")) == [
+        ("finished", "Hi.", None),
+        "Its response is empty, and it names no error.",
+    ]
+
+
 def test_json_as_python_writes_it_is_read():
     row = {"latency": float("nan"), "response": chat("Hi \ud83d", "length")}
     assert summary(read(json.dumps(row))) == [("max_tokens", "Hi \ufffd", None)]

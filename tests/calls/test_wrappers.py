@@ -229,6 +229,14 @@ def test_an_export_gives_its_model_calls_alone():
     assert "no model call" in row_of(LITELLM | {"call_type": "aembedding"}).problem
 
 
+def test_openllmetrys_reasoning_and_schema():
+    thought = {"gen_ai.completion.0.role": "thinking", "gen_ai.completion.0.content": "Hm."}
+    thought |= {"gen_ai.completion.1.content": "1 2"}
+    call = call_of(span(OPENLLMETRY | thought | {"gen_ai.request.structured_output_schema": '{"type": "object"}'}))
+    assert (call.outcome, call.reasoning, call.answer, call.wants_json) == ("max_tokens", "Hm.", "1 2", True)
+    assert not call_of(span(OPENLLMETRY | {"gen_ai.request.structured_output_schema": '{"type": "text"}'})).wants_json
+
+
 def test_a_spans_parts_and_choices():
     parts = [{"type": "reasoning", "content": "Hm."}, {"type": "tool_call", "name": "add", "arguments": {"a": 1}}]
     said = [{"parts": parts, "finish_reason": "tool_call"}, {"parts": [{"type": "blob"}], "finish_reason": "stop"}]

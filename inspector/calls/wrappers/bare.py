@@ -3,7 +3,7 @@
 from msgspec import Raw
 
 from inspector.calls.wrappers import pair
-from inspector.calls.wrappers.row import Columns, Reader, Reading, Row, as_text, body, to_json
+from inspector.calls.wrappers.row import Columns, Reader, Reading, Row, as_text, body, is_string, to_json
 from inspector.storage.raw_json import NOT_JSON, split_list, split_object
 
 _OWN_FIELDS = (
@@ -48,7 +48,7 @@ def reader(columns: Columns) -> Reader | None:
     request, status, nested = columns.find("request"), columns.find(*pair.STATUS), columns.find(*_NESTED)
 
     def read(row: Row) -> Reading:
-        if nested and memoryview(row[nested])[:1] == b'"':  # from a table, with JSON in its cells
+        if nested and is_string(row[nested]):  # from a table, with JSON in its cells
             row = {key: held for key, value in row.items() if (held := body(value)) is not None}
         return pair.read_pair(to_json(row), body(row.get(request)), pair.http_status(row.get(status)))
 

@@ -36,8 +36,8 @@ def spans_in(row: Row) -> list[Row]:
 
 def holds_spans(columns: Columns) -> bool:
     is_span = columns.find("attributes", "span_attributes") and columns.find("span_id", "trace_id", "context", "name")
-    is_span = is_span and not columns.find("response", "request", "choices")
-    return bool(is_span or columns.find("resourceSpans"))
+    has_response = columns.find("response", "request", "choices")
+    return bool((is_span and not has_response) or columns.find("resourceSpans"))
 
 
 def _flat_span(span: Attributes, resource: Attributes) -> Row:
@@ -58,7 +58,7 @@ def _otlp_value(value: Any) -> Any:
         return [_otlp_value(it) for it in _objects(mapping(held).get("values"))]
     if kind.startswith("kvlist"):
         return _attributes(mapping(held).get("values"))
-    return int(held) if kind.startswith("int") and re.fullmatch(r"-?[0-9]{1,19}", str(held)) else held
+    return int(str(held)) if kind.startswith("int") and re.fullmatch(r"-?[0-9]{1,19}", str(held)) else held
 
 
 def reader(columns: Columns) -> Reader | None:
@@ -95,7 +95,7 @@ def _read(span: Row) -> Reading:
 
 def _choices(span: Row) -> list[Choice]:
     said = [_choice(it) for it in _objects(_first(span, "gen_ai.output.messages"))]
-    said = said or [_numbered_choice(span, prefix) for prefix in _numbered(span, "gen_ai.completion")]
+    said = said or _numbered_choices(span)
     given = _first(span, "gen_ai.response.finish_reasons", "gen_ai.response.finish_reason")
     reasons = [str(it) if it else None for it in (given if isinstance(given, list) else [given] if given else [])]
     if not said:
@@ -116,13 +116,31 @@ def _choice(message: Attributes) -> Choice:
     )
 
 
+def _numbered_choices(span: Row) -> list[Choice]:
+    choices = [_numbered_choice(span, prefix) for prefix in _numbered(span, "gen_ai.completion")]
+    is_anthropic = (_text(span, "gen_ai.system") or "").lower() == "anthropic"
+    if len(choices) < 2 or not (is_anthropic or any(it.reasoning for it in choices)):
+        return choices
+    # Anthropic has no choices: OpenLLMetry numbers the blocks of one message.
+    texts = [it.text for it in choices if it.text is not None]
+    whole = Choice(
+        next((it.finish_reason for it in choices if it.finish_reason), None),
+        "".join(texts) if texts else None,
+        "".join(it.reasoning for it in choices),
+        [call for it in choices for call in it.tool_calls],
+    )
+    return [whole]
+
+
 def _numbered_choice(span: Row, prefix: str) -> Choice:
+    reason, text = _text(span, f"{prefix}.finish_reason"), _text(span, f"{prefix}.content")
+    if text and _text(span, f"{prefix}.role") == "thinking":
+        return Choice(reason, "", text)
     calls = [
         (_text(span, f"{it}.name"), _text(span, f"{it}.arguments") or "")
         for it in _numbered(span, f"{prefix}.tool_calls")
     ]
-    text = _text(span, f"{prefix}.content")
-    return Choice(_text(span, f"{prefix}.finish_reason"), "" if calls and text is None else text, "", calls)
+    return Choice(reason, "" if calls and text is None else text, "", calls)
 
 
 def _request(span: Row) -> Attributes:
@@ -134,13 +152,15 @@ def _request(span: Row) -> Attributes:
         for prefix in _numbered(span, "gen_ai.prompt")
     ]
     tools = [it for it in _objects(_first(span, "gen_ai.tool.definitions")) if it.get("type") == "function"]
+    schema = mapping(_first(span, "gen_ai.request.structured_output_schema"))  # or any other response_format
+    wants_json = _first(span, "gen_ai.output.type") == "json" or (schema and schema.get("type") != "text")
     request = {
         "model": _text(span, "gen_ai.request.model"),
         "messages": messages,
         "tools": [it if "function" in it else {"type": it.pop("type"), "function": it} for it in tools],
         "max_tokens": _count(span, "gen_ai.request.max_tokens", "gen_ai.request.max_completion_tokens"),
         "stop": _first(span, "gen_ai.request.stop_sequences", "llm.chat.stop_sequences"),
-        "response_format": {"type": "json_object"} if _first(span, "gen_ai.output.type") == "json" else None,
+        "response_format": {"type": "json_object"} if wants_json else None,
         **{name: _first(span, f"gen_ai.request.{name}") for name in _SETTINGS},
     }
     return {name: value for name, value in request.items() if value not in (None, [])}

@@ -18,9 +18,11 @@ Reading = tuple[list[Call], Json | None]
 """A row's calls, and the provider's own response if the row has one."""
 Reader = Callable[[Row], Reading]
 
+MISSING = ""
+"""The key for a field that a row lacks. No row that is read has it."""
 NULL = Raw(b"null")
-_OBJECT = ord("{")
-_HELD_JSON = re.compile(rb'"(?: |\\[nrt])*[{\[]')
+_OBJECT, _STRING = ord("{"), ord('"')
+_HELD_JSON = re.compile(rb'"(?: |\\[nrt])*(?:[{\[]|\\"(?:data:|event:|:|{))')  # the last is a stream's text, as JSON
 _NOTHING = re.compile(rb'null|""|{\s*}|\[\s*]')
 _GROUPED_DIGITS = re.compile(r"[1-9][0-9]{0,2}([,.\s][0-9]{3})+")
 _LONGEST_PYTHON_VALUE = 2**20
@@ -42,11 +44,11 @@ class Columns:
         self._by_name = {plain_name(key): key for key in self.keys}
 
     def find(self, *spellings: str) -> str:
-        """The key of the first spelling that the row has. Empty for none."""
+        """The key of the first spelling that the row has, or `MISSING`."""
         for spelling in spellings:
             if key := spelling if spelling in self.keys else self._by_name.get(plain_name(spelling)):
                 return key
-        return ""
+        return MISSING
 
     def have(self, *names: str) -> bool:
         return all(map(self.find, names))
@@ -54,6 +56,10 @@ class Columns:
 
 def is_object(value: Json) -> bool:
     return memoryview(value)[0] == _OBJECT
+
+
+def is_string(value: Json) -> bool:
+    return memoryview(value)[0] == _STRING
 
 
 def body(value: Raw | None) -> Raw | None:
@@ -92,7 +98,7 @@ def as_text(value: Raw | None) -> str | None:
     """A string itself, and any other value as JSON."""
     if value is None or value == NULL:
         return None
-    return _decode(value) if memoryview(value)[:1] == b'"' else bytes(value).decode()
+    return _decode(value) if is_string(value) else bytes(value).decode()
 
 
 def as_count(value: Raw | None) -> int | None:
