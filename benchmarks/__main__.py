@@ -9,7 +9,19 @@ from pathlib import Path
 
 import psutil
 
-SUITES = ("tracing", "servers", "memory", "batches", "replay", "tokenizing", "auditing", "sizes", "commands", "pages")
+SUITES = (
+    "tracing",
+    "servers",
+    "memory",
+    "batches",
+    "replay",
+    "tokenizing",
+    "auditing",
+    "logs",
+    "sizes",
+    "commands",
+    "pages",
+)
 
 
 def processor() -> str:

@@ -25,6 +25,7 @@ st.text(f"after {st.number_input('max_tokens', value=1)} tokens")
 _PAGES = {
     "Inspect": ("", "Why did the output end"),
     "Compare": ("compare", "to see where each model"),
+    "Logs": ("logs", "Why did these calls end"),
     "Forecast": ("forecast", "What should max_tokens be"),
     "Tokenizers": ("tokenizers", "How far does one limit"),
     "Check model": ("check", "Will this model stop"),

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -35,10 +36,11 @@ class Result(NamedTuple):
 
 
 def peak_memory(program: str, *arguments: str | Path) -> int:
-    """The most that a fresh Python process holds, sampled from outside. `ru_maxrss` would start at its parent's."""
+    """The most that a fresh Python process and its children hold. `ru_maxrss` would start at its parent's."""
     child, peak = psutil.Popen([sys.executable, "-c", program, *arguments]), 0
     while child.poll() is None:
-        peak = max(peak, child.memory_info().rss)
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(it.memory_info().rss for it in (child, *child.children(recursive=True))))
         time.sleep(0.02)
     if child.returncode:
         raise RuntimeError("The measured program failed.")

@@ -10,7 +10,7 @@ from inspector.analysis.intervals import Estimate
 from inspector.analysis.missing_rows import missing_rows
 from inspector.analysis.readiness import readiness
 from inspector.common.wording import count, listed
-from inspector.storage.files import to_csv
+from inspector.storage.csv_output import to_csv
 from inspector.storage.prompt_files import prompt_text
 from inspector.trace.batch import Batch, BatchResult
 from inspector.trace.matcher import Ending

@@ -8,7 +8,7 @@ from inspector.analysis.answer_lengths import AnswerLengths
 from inspector.analysis.intervals import Estimate
 from inspector.analysis.length_curve import SHARES, Limit
 from inspector.analysis.missing_rows import missing_rows
-from inspector.storage.files import to_csv
+from inspector.storage.csv_output import to_csv
 from inspector.trace.batch import Batch, BatchResult
 from inspector.trace.matcher import Ending
 from inspector.trace.result import Status

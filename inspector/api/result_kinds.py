@@ -9,6 +9,7 @@ from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Comparison
 from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
+from inspector.analysis.logs.log_report import LogReport
 from inspector.common.errors import InspectorError
 from inspector.render import html_export
 from inspector.render.csv_export import findings_csv, trace_csv
@@ -17,6 +18,8 @@ from inspector.trace.batch import BatchResult
 from inspector.trace.result import Result
 from inspector.trace.trace import Trace
 from inspector.trace.verdict import verdict
+
+_MODELS_LISTED = 4
 
 
 class Kind(NamedTuple):
@@ -92,6 +95,15 @@ KINDS = {
             Explanation.document,
             lambda explanation: findings_csv(explanation.findings),
             html_export.explanation_html,
+        ),
+        Kind(
+            "log",
+            LogReport,
+            _summary,
+            lambda report: list(report.models)[:_MODELS_LISTED],
+            LogReport.document,
+            lambda report: findings_csv(report.findings),
+            html_export.log_html,
         ),
     )
 }

@@ -3,6 +3,9 @@
 from inspector.calls.call import Outcome
 from inspector.trace.stop_rule import END_OF_TURN_REASONS, TOOL_CALL_REASONS
 
+PAUSE_REASONS = ("pause_turn", "compaction", "continuation")
+"""The provider expects to be sent the turn back, and then goes on with it."""
+
 _WORDS = {
     Outcome.FINISHED: END_OF_TURN_REASONS,
     Outcome.TOOL_CALL: TOOL_CALL_REASONS,
@@ -21,8 +24,8 @@ _WORDS = {
     ),
     # The provider stopped or paused a turn that the model had not finished.
     Outcome.INTERRUPTED: (
-        *("abort", "cancelled", "insufficient_system_resource", "pause_turn", "compaction", "server_timeout"),
-        *("continuation", "steered", "max_messages", "reasoning_deadline_exceeded"),
+        *("abort", "cancelled", "insufficient_system_resource", "server_timeout"),
+        *("steered", "max_messages", "reasoning_deadline_exceeded", *PAUSE_REASONS),
     ),
 }
 _OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in words}

@@ -1,6 +1,6 @@
 """The calls in a log file, row by row, whichever wrapper each row has."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
@@ -63,10 +63,15 @@ class LogFile:
     def __post_init__(self) -> None:
         _check_paths(self.fields, self.by)
 
-    def rows(self, progress: Progress = silent) -> Iterator[LogRow]:
-        """Rows that record no model call, such as an embedding or an HTTP span, are passed over."""
+    def rows(self, progress: Progress = silent, only: Callable[[int], bool] | None = None) -> Iterator[LogRow]:
+        """Rows that record no model call, such as an embedding or an HTTP span, are passed over.
+
+        So are those whose line `only` turns down.
+        """
         reader = _RowReader(self.fields, self.by)
         for line, row, problem in self._table().raw_rows(reader.is_row, progress):
+            if only and not only(line):
+                continue
             if problem:
                 yield reader.bad_row(line, problem)
             else:

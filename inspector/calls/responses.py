@@ -13,6 +13,7 @@ from inspector.calls.providers.errors import SEVERAL_RESPONSES, Error, fail
 from inspector.calls.providers.request_limits import apply_request
 from inspector.calls.providers.shapes import Provider, Shape
 from inspector.calls.providers.streams import split_stream
+from inspector.calls.written_reasoning import split_written_reasoning
 from inspector.common.errors import InspectorError, gist
 from inspector.trace.tool_calls import is_whole_json
 
@@ -53,6 +54,7 @@ def read_calls(response: Json, request: Json | None = None, status: int | None =
         if has_failed and call.outcome is not Outcome.ERROR:
             call.outcome, call.inferred = Outcome.ERROR, f"The response had the status {status}."
         infer_outcome(call)
+        split_written_reasoning(call)
         if call.may_be_stop_sequence and (call.outcome is not Outcome.FINISHED or (knows_request and not call.stop)):
             call.may_be_stop_sequence = False
     return calls

@@ -97,3 +97,10 @@ def conversation(prompt: str, system: str | None, messages: Path | None) -> str 
     if not earlier or not (prompt or messages):
         return prompt
     return [*earlier, {"role": "user", "content": prompt}] if prompt else earlier
+
+
+def pairs(typed: list[str] | None, usage: str) -> dict[str, str]:
+    """Options of the form NAME=VALUE."""
+    if any("=" not in pair for pair in typed or ()):
+        raise InspectorError(f"{usage}.")
+    return {name.strip(): value for name, _, value in (pair.partition("=") for pair in typed or ())}

@@ -11,11 +11,13 @@ from inspector.analysis.compare_models import Comparison, figure_rows
 from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
 from inspector.analysis.length_curve import SHARES
+from inspector.analysis.logs.log_report import LogReport
 from inspector.analysis.missing_rows import missing_rows, problems
 from inspector.analysis.readiness import readiness
 from inspector.api.result_files import report
 from inspector.cli.analysis_report import print_findings
 from inspector.cli.call_report import print_explanation
+from inspector.cli.log_report import print_log_report
 from inspector.cli.terminal import output, plain_table, print_json, print_line
 from inspector.common.wording import one_line, quote
 from inspector.render.ending_styles import STYLES
@@ -38,6 +40,7 @@ def _print(result: Result) -> None:
 
 
 _print.register(Explanation, print_explanation)
+_print.register(LogReport, print_log_report)
 
 
 @_print.register

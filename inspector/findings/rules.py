@@ -65,7 +65,7 @@ RUN_UNFINISHED = Rule(
     severity="warning",
     detects={
         "trace": "The run was cancelled, or its file does not say that it finished, and it has no ending.",
-        "call": "A stream ended with no finish reason, or the call was cancelled.",
+        "call": "A stream ended with no finish reason, or the call was cancelled or paused.",
     },
     why="The recorded steps do not show how the output would have ended.",
     remedy="Run it again, and let it finish.",
@@ -172,7 +172,7 @@ REPETITION_LOOP = Rule(
     detects={
         "trace": "The trace ends in at least 16 tokens that repeat three times, or twice with a period of 24 or more; "
         "or in five or more sentences that only count or reword, and bring no new word or value.",
-        "call": "The text of a cut or interrupted call ends in a loop, as for a trace, with words in place of tokens.",
+        "call": "The text of a cut or interrupted call ends in a loop, with words in place of tokens.",
     },
     why="A loop spends the whole budget, and a higher limit is unlikely to help.",
     remedy="Use a repetition penalty, sampling or a stop sequence.",
@@ -256,7 +256,8 @@ REASON_CONTRADICTED = Rule(
     severity="warning",
     detects={
         "trace": "A server reported a normal stop for an output cut at max_tokens, or `length` short of it.",
-        "call": "A normal stop used exactly max_tokens and ended in mid-sentence or mid-structure, or `length` came with a tenth of max_tokens unused.",
+        "call": "A normal stop used exactly max_tokens and ended in mid-sentence or mid-structure, "
+        "or `length` came with a tenth of max_tokens unused.",
     },
     why="Code that trusts `finish_reason` takes a cut output for a whole one, or raises a limit that did not act.",
     remedy="Compare the token count with max_tokens as well.",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from inspector.findings.finding import Finding
-from inspector.storage.files import to_csv
+from inspector.storage.csv_output import to_csv
 from inspector.trace.trace import Trace
 
 _STEP_FIELDS = (

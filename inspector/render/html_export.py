@@ -8,11 +8,12 @@ from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Comparison
 from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
+from inspector.analysis.logs.log_report import LogReport
 from inspector.analysis.missing_rows import problems
 from inspector.analysis.readiness import readiness
 from inspector.common.wording import quote
 from inspector.findings.trace import diagnose
-from inspector.render import comparison_view
+from inspector.render import comparison_view, log_view
 from inspector.render.audit_view import audit_headline, example_lengths_chart
 from inspector.render.call_view import call_text_html, correction_html, verdict_html
 from inspector.render.check_view import check_headline, check_tables
@@ -78,6 +79,10 @@ def explanation_html(explanation: Explanation) -> bytes:
     ]
     details = [_tokens(trace) | {"above": "<h2>Tokens</h2>", "below": ""}] if (trace := explanation.trace) else []
     return _page("Explained call", "".join(parts) + correction_html(explanation), None, details)
+
+
+def log_html(report: LogReport) -> bytes:
+    return _page("Log", log_view.log_overview(report), log_view.timeline_chart(report), [])
 
 
 def _side_by_side(comparison: Comparison, top: str) -> bytes:

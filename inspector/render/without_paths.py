@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-_PATH_FIELDS = ("name", "tokenizer", "file")
+_PATH_FIELDS = ("name", "tokenizer", "file", "files")
 _VERBATIM_FIELDS = ("steps", "prompt", "prompts", "answer", "candidates", "template_args", "brakes")
 
 _T = TypeVar("_T")
@@ -29,8 +29,9 @@ def _parts(value: Any) -> dict[str, Any]:
 def _absolute_paths(value: Any) -> Iterator[str]:
     if is_dataclass(value):
         for name, part in _parts(value).items():
-            if name in _PATH_FIELDS and isinstance(part, str) and Path(part).is_absolute() and Path(part).name:
-                yield part
+            if name in _PATH_FIELDS:
+                paths = part if isinstance(part, tuple) else (part,)
+                yield from (it for it in paths if isinstance(it, str) and Path(it).is_absolute() and Path(it).name)
             yield from _absolute_paths(part)
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:

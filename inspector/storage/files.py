@@ -1,23 +1,21 @@
-"""Users' files, handled safely: bounded reads, whole writes, and cells that a spreadsheet will not run."""
+"""Users' files, handled safely: bounded reads, whole writes, and text in the encoding that it was saved in."""
 
 import codecs
-import csv
-import io
 import json
 import os
 import secrets
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import chardet
 from chardet.registry import lookup_encoding
 
 from inspector.common.errors import InspectorError, gist
-from inspector.common.wording import inert, quote
+from inspector.common.wording import quote
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # What spreadsheets save on Windows. With DOS, Mac and ISO encodings too, far more short files are misread.
@@ -25,13 +23,18 @@ _WINDOWS = ("cp874", "cp932", "cp949", "cp950", "gb18030", *(f"cp{page}" for pag
 
 
 def write_whole(path: str | PathLike[str], content: bytes) -> None:
+    with writing_whole(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing_whole(path: str | PathLike[str]) -> Iterator[BinaryIO]:
     """Write beside the file and then rename, so that a failure leaves the old content in place."""
     target = Path(path).expanduser()
     try:
-        if target.exists() and not target.is_file():  # a pipe or device must not be replaced
-            target.write_bytes(content)
-        else:
-            _replace(target.resolve(), content)
+        is_special = target.exists() and not target.is_file()  # a pipe or device must not be replaced
+        with target.open("wb") if is_special else _replacing(target.resolve()) as file:
+            yield file
     except OSError as error:
         raise InspectorError(f"Cannot write {path}: {error.strerror}.") from None
 
@@ -48,11 +51,13 @@ def check_writable(path: str | PathLike[str]) -> None:
         raise InspectorError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _replace(target: Path, content: bytes) -> None:
+@contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
     temporary = target.with_name(f".stop-inspector-{secrets.token_hex(8)}")
     try:
         temporary.touch(mode=target.stat().st_mode if target.exists() else 0o666)
-        temporary.write_bytes(content)
+        with temporary.open("wb") as file:
+            yield file
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
@@ -116,18 +121,3 @@ def parse_json(content: str | bytes, name: str) -> Any:
         return json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InspectorError(f"{name} is not valid JSON: {gist(error)}.") from None
-
-
-def to_csv(columns: Iterable[str], rows: Iterable[Mapping[str, object]]) -> bytes:
-    table = io.StringIO()
-    writer = csv.DictWriter(table, list(columns))
-    writer.writeheader()
-    writer.writerows({column: _as_cell(value) for column, value in row.items()} for row in rows)
-    return table.getvalue().encode("utf-8-sig")  # without the mark, Excel misreads UTF-8
-
-
-def _as_cell(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    formula = value.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) or value.startswith("\t")
-    return f"'{inert(value)}" if formula else inert(value)

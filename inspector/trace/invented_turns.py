@@ -14,6 +14,7 @@ _ANSWERERS = {"assistant", "ai", "bot", "response"}
 _QUESTIONS = {"q", "question", "instruction", "input"}
 _ACTIONS = {"action", "action input"}
 _AGENT_LINES = {"thought", "final answer", *_ACTIONS}
+_SUSPECT_ANYWHERE = {"observation", "instruction", "b", *_ASKERS}
 _ASKS_FOR_SCRIPT = re.compile(
     r"dialog|conversation|transcript|screenplay|role.?play|interview|\b(?:script|chat log|(?:sample|example) chat)\b",
     re.IGNORECASE,
@@ -31,7 +32,7 @@ class InventedTurn(NamedTuple):
 
 def invented_turn(answer: str, prompt: str, is_chat: bool) -> InventedTurn | None:
     """`prompt` is the raw prompt, or in a chat the last message."""
-    if not has_later_label(answer):
+    if not _LATER_LABEL.search(answer):
         return None
     given = list(_LABEL.finditer(prompt))
     cue = _name(given[-1]) if given and not prompt[given[-1].end() :].strip(" *\n") else None
@@ -68,9 +69,16 @@ def invented_turn(answer: str, prompt: str, is_chat: bool) -> InventedTurn | Non
     return None
 
 
-def has_later_label(answer: str) -> bool:
-    """Whether any line but the first has a label. If none has, the prompt need not be read."""
-    return _LATER_LABEL.search(answer) is not None
+def may_be_invented(answer: str, request: bytes | memoryview) -> bool:
+    """A quick test that needs the request only as JSON text. It is true wherever `invented_turn` finds something."""
+    if not (names := {name.lower() for _, name in _LATER_LABEL.findall(answer)}):
+        return False
+    written = bytes(request).lower()
+    return any(name in _SUSPECT_ANYWHERE or not name.isascii() or _is_label_in(written, name) for name in names)
+
+
+def _is_label_in(written: bytes, name: str) -> bool:
+    return any(name.encode() + colon in written for colon in (b":", "：".encode(), b"\\uff1a"))
 
 
 def has_speakers(prompt: str) -> bool:

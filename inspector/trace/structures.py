@@ -16,6 +16,7 @@ _JSON_START = re.compile(
     """,
     re.MULTILINE | re.VERBOSE,
 )
+_MAY_START_JSON = re.compile(r'[{\[]\s*(?:["{\[\d-]|\Z)')  # far quicker to search for
 _CONTROL = re.compile(r"[\x00-\x1f]")
 _DECODER = json.JSONDecoder(strict=False)
 _MOST_INVALID = 32  # each costs a pass over the text
@@ -58,6 +59,8 @@ def open_fence(text: str) -> Fence | None:
 
 def open_json(text: str) -> int | None:
     """Where a JSON value starts that is valid as far as it goes, and unfinished where the text ends."""
+    if not _MAY_START_JSON.search(text):
+        return None
     position = invalid = 0
     while invalid < _MOST_INVALID and (found := _JSON_START.search(text, position)):
         start = found.end() - 1
@@ -76,7 +79,7 @@ def open_json(text: str) -> int | None:
 
 def open_structure(text: str, before: str = "") -> Structure | None:
     """What is open where the text ends. `before` is text that it continues, which may have opened a fence."""
-    inherited = open_fence(before)
+    inherited = open_fence(before) if before else None
     lead = before[inherited.start :] if inherited else ""
     fence = open_fence(lead + text)
     holds_code = fence is not None and fence.language.lower() not in ("", "json")

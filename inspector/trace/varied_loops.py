@@ -1,10 +1,10 @@
 """Loops that count or reword, and so never repeat exactly. An honest list brings a new word or value each time."""
 
 import re
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
-_SENTENCE_END = re.compile(r"\n\s*|(?<=[^\W\d_]{2}[.!?]) +|(?<=[。！？])")
+_SENTENCE_END = re.compile(r"[\n.!?。！？](?:(?<=\n)\s*|(?<=[^\W\d_]{2}[.!?]) +|(?<=[。！？]))")
 _LIST_MARKER = re.compile(r"\s*(?:\d{1,9}|[A-Za-z])[.):]\s+")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_]+")  # Chinese and Japanese have no spaces, so a character is a word
 _NUMBER = re.compile(r"\d{1,9}")
@@ -31,7 +31,14 @@ class _Sentence(NamedTuple):
 
 def varied_loop(text: str) -> VariedLoop | None:
     """The run of sentences at the end of the text in which each only echoes one just before it."""
-    sentences = _whole_sentences(text)
+    starts = [0, *(end.end() for end in _SENTENCE_END.finditer(text))][-_SENTENCES_READ:]
+    if len(starts) <= _FEWEST_REPEATS + 1:
+        return None
+    backwards = filter(None, (_sentence(text, start, end) for end, start in pairwise(reversed(starts))))
+    latest = list(islice(backwards, _LONGEST_CYCLE + 1))
+    if not any(_echoes(latest[0], earlier) for earlier in latest[1:]):  # as in most texts, whose rest is then not read
+        return None
+    sentences = [*latest, *backwards][::-1]
     seen: set[str] = set()
     distances: list[int] = []
     for index, sentence in enumerate(sentences):
@@ -48,16 +55,12 @@ def varied_loop(text: str) -> VariedLoop | None:
     return VariedLoop(run[0].start, len(run) // cycle) if says_something or is_one_item else None
 
 
-def _whole_sentences(text: str) -> list[_Sentence]:
-    starts = [0, *(end.end() for end in _SENTENCE_END.finditer(text))][-_SENTENCES_READ:]
-    sentences = []
-    for start, end in pairwise(starts):
-        marker = _LIST_MARKER.match(text, start, end)
-        body = text[marker.end() if marker else start : end]
-        words, numbers = tuple(_WORD.findall(body.lower())), tuple(map(int, _NUMBER.findall(body)))
-        if body.strip():
-            sentences.append(_Sentence(start, words, numbers, bool(marker), bool(_DATA.search(body))))
-    return sentences
+def _sentence(text: str, start: int, end: int) -> _Sentence | None:
+    marker = _LIST_MARKER.match(text, start, end)
+    if not (body := text[marker.end() if marker else start : end]).strip():
+        return None
+    words, numbers = tuple(_WORD.findall(body.lower())), tuple(map(int, _NUMBER.findall(body)))
+    return _Sentence(start, words, numbers, bool(marker), bool(_DATA.search(body)))
 
 
 def _echoes(sentence: _Sentence, earlier: _Sentence) -> bool:

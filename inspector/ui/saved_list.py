@@ -1,10 +1,14 @@
 """The list of saved runs, and opening a result from a file."""
 
+from collections.abc import Callable
+from typing import Any
+
 import streamlit as st
 
-from inspector.analysis.explanation import Explanation
 from inspector.api.result_files import parse_result
+from inspector.api.result_kinds import kind_of
 from inspector.common.wording import count
+from inspector.render.log_view import log_overview
 from inspector.render.safe_html import safe
 from inspector.storage.run_database import SavedRun
 from inspector.trace.result import Result
@@ -17,6 +21,11 @@ from inspector.ui.text_elements import note, reporting
 
 LINK = links.Link("saved_", {"search": links.Setting(""), "page": links.within(1, 1, 10**9)})
 _PER_PAGE = 40
+# A log's text never goes behind a link.
+_SHOWN_HERE: dict[str, Callable[[Any, str], None]] = {
+    "explanation": show_explanation,
+    "log": lambda report, key: st.html(log_overview(report)),
+}
 
 
 def listing() -> None:
@@ -44,8 +53,8 @@ def open_from_file() -> None:
             if st.session_state.get("saved_parsed", (None,))[0] != file.file_id:
                 st.session_state.saved_parsed = file.file_id, parse_result(file.getvalue(), file.name)
             result: Result = st.session_state.saved_parsed[1]
-            if isinstance(result, Explanation):  # a log's text never goes behind a link
-                show_explanation(result, "upload")
+            if (kind := kind_of(result).name) in _SHOWN_HERE:
+                _SHOWN_HERE[kind](result, "upload")
             else:
                 link_to(result, "upload", "Open it")
 
@@ -59,13 +68,13 @@ def _card(run: SavedRun) -> None:
         )
         if run.kind in PAGE_OF_KIND:  # a later release may have added a kind
             page_link(run.kind, "Open", {SAVED: run.id})
-        is_open = run.kind == "explanation" and st.toggle("Open", key=f"open_{run.id}")
+        is_open = run.kind in _SHOWN_HERE and st.toggle("Open", key=f"open_{run.id}")
         if run.deletable:
             with st.popover("Delete", type="tertiary"):
                 st.button("Delete for good", f"delete_{run.id}", on_click=_delete, args=(run.id,))
     if is_open:
         with reporting():
-            show_explanation(saved_runs().open(run.id), f"opened_{run.id}")
+            _SHOWN_HERE[run.kind](saved_runs().open(run.id), f"opened_{run.id}")
 
 
 def _delete(run_id: str) -> None:

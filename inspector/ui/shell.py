@@ -14,6 +14,7 @@ from inspector.ui.resources import import_ahead
 _HOME = "home"
 _PAGES = {
     "inspect": ("Inspect", ":material/search:", _HOME),
+    "logs": ("Logs", ":material/receipt_long:", "logs"),
     "compare": ("Compare", ":material/compare_arrows:", "compare"),
     "forecast": ("Forecast", ":material/ssid_chart:", "forecast"),
     "tokenizers": ("Tokenizers", ":material/content_cut:", "tokenizers"),

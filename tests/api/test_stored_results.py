@@ -36,6 +36,7 @@ def results(tiny):
         "check": inspector.check(INSTRUCT),
         "audit": inspector.audit(EXAMPLE_FILE, INSTRUCT, 64),
         "explanation": inspector.explain(example_call()),
+        "log": inspector.read_logs(ROOT / "inspector" / "tutorial" / "example_log.jsonl.gz", by="feature", stop="."),
     }
 
 

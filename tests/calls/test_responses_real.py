@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -25,5 +26,6 @@ def test_every_recorded_call_has_the_outcome_and_count_in_the_key():
         if found != expected:
             wrong.append((line, found, expected))
         if call.api:
-            assert "".join(event.text for event in read_events(response)) == call.reasoning + call.answer, line
+            text = re.sub("</?think>", "", "".join(event.text for event in read_events(response)))
+            assert text == call.reasoning + call.answer, line
     assert not wrong
