@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from inspector.backends.server.dialects import Dialect, looks_special
+from inspector.backends.server.dialects.dialect import Dialect, looks_special
 from inspector.backends.server.server_vocabulary import UNNAMED_EOS, ServerVocabulary
 from inspector.backends.server.stream_recorder import StreamRecorder
 from inspector.calls.call import COMPLETED, Call, Json, Outcome

@@ -26,6 +26,7 @@ OpenModel = Callable[[ModelChoice, Progress], AbstractContextManager["Model"]]
 def load(
     name: str | PathLike[str],
     *,
+    gguf_file: str | None = None,
     revision: str | None = None,
     dtype: Any = None,
     device: Any = None,
@@ -34,7 +35,8 @@ def load(
     speedups: bool = True,
     progress: Progress = silent,
 ) -> "Model":
-    """Load a model or PEFT adapter by Hugging Face name or folder, or reach one at an OpenAI-compatible server."""
+    """Load a model, PEFT adapter or GGUF file by Hugging Face name or path, or reach one at a server."""
+    name = f"{name}/{gguf_file}" if gguf_file else name
     options = {"revision": revision, "dtype": dtype, "device": device, "tokenizer": tokenizer}
     return load_choice(ModelChoice.parse(name, server, speedups=speedups, **options), progress)
 

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from inspector.backends.interface import Backend
 from inspector.common.errors import InspectorError, check_whole
+from inspector.common.wording import listed
 from inspector.tokenizing.prompt_encoding import plain_template_args, with_tools, written_prompt
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.model_info import ModelInfo
@@ -56,6 +57,7 @@ class RunSetup:
             requested_model=self.choice,
             prompt=self.backend.encode(written),
             sampling=request.sampling,
+            extra_body=request.extra_body,
             alternatives=request.alternatives,
         )
         self._check_prompt_fits(empty)
@@ -134,6 +136,8 @@ class RunSetup:
         for name, off in _SAMPLING_OFF.items():
             if name not in self.info.capabilities.sampling and getattr(request.sampling, name) != off:
                 raise InspectorError(f"{self.info.choice.label} has no {name}. Leave it out.")
+        if request.extra_body and not self.info.capabilities.takes_extra_body:
+            raise InspectorError(f"Only a server takes {listed(request.extra_body)}. Leave it out.")
         if request.overrun:
             self.info.require("continues", "record past the ending")
         if request.edits:

@@ -15,5 +15,6 @@ def split_written_reasoning(call: Call) -> None:
     if call.reasoning or not (text.lstrip().startswith(_OPENERS) or _LONE_CLOSER in text):
         return
     if (spans := find_spans(text, {}, None)) and (first := spans[0]).part == "reasoning":
-        closers = (it.closer for it in KNOWN_MARKERS if it.closer and text.startswith(it.closer, first.end))
-        call.reasoning, call.answer = text[first.start : first.end], text[first.end :].removeprefix(next(closers, ""))
+        rest = text[first.end :].lstrip()
+        closer = next((it.closer for it in KNOWN_MARKERS if it.closer and rest.startswith(it.closer)), "")
+        call.reasoning, call.answer = text[first.start : first.end], rest.removeprefix(closer).lstrip()

@@ -21,6 +21,7 @@ class Capabilities:
     scores_answers: bool = True
     gives_own_verdict: bool = False
     """Whether it has a stopping loop of its own, which can be sent the brakes."""
+    takes_extra_body: bool = False
     reloads: bool = True
     """Whether its name is enough to load it again."""
     sampling: tuple[str, ...] = tuple(SAMPLING_RANGES)

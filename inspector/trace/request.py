@@ -1,10 +1,11 @@
 """A request: everything that decides one run. Widgets, options, links and fixes all produce one."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypedDict, Unpack
 
-from inspector.common.errors import check_whole
+from inspector.common.errors import InspectorError, check_whole, gist
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.settings import (
     DEFAULT_ALTERNATIVES,
@@ -37,6 +38,9 @@ class RunOptions(BrakeOptions, total=False):
     chat: bool | None
     template_args: Mapping[str, Any] | None
     tools: Sequence[Mapping[str, Any] | Callable[..., Any]] | None
+    response_format: Mapping[str, Any] | None
+    reasoning_effort: str | None
+    extra_body: Mapping[str, Any] | None
     alternatives: int | None
     temperature: float | None
     top_k: int | None
@@ -82,6 +86,8 @@ class Request:
     """None uses the chat template if there is one."""
     template_args: dict[str, Any] = field(default_factory=dict)
     """Such as `tools` or `enable_thinking`."""
+    extra_body: dict[str, Any] = field(default_factory=dict)
+    """Sent to a server as given, such as `response_format` or `reasoning_effort`."""
     sampling: Sampling = field(default_factory=Sampling)
     brakes: RequestedBrakes = field(default_factory=RequestedBrakes)
     alternatives: int = DEFAULT_ALTERNATIVES
@@ -92,6 +98,7 @@ class Request:
     def __post_init__(self) -> None:
         check_whole("alternatives", self.alternatives, 0, MOST_ALTERNATIVES)
         check_whole("overrun", self.overrun, 0, MOST_TOKENS)
+        object.__setattr__(self, "extra_body", _json_object(self.extra_body))
         prompt = frozen_prompt(self.prompt)
         # A lone user message and the same text sent as a chat are one request, so they are stored alike.
         if self.chat is not False and (text := lone_user_text(prompt)):
@@ -104,6 +111,8 @@ class Request:
         given = given_options(options, RunOptions)
         if "tools" in given:
             given["template_args"] = {**given.get("template_args", self.template_args), "tools": given.pop("tools")}
+        if named := {name: given.pop(name) for name in ("response_format", "reasoning_effort") if name in given}:
+            given["extra_body"] = {**given.get("extra_body", self.extra_body), **named}
         sampling = {name: given.pop(name) for name in SAMPLING_RANGES if name in given}
         brakes: dict[str, Any] = {name: several(given.pop(name)) for name in ("stop", "stop_tokens") if name in given}
         changes: dict[str, Any] = {"max_tokens": given.pop("max_tokens", self.brakes.max_tokens), **brakes}
@@ -134,9 +143,20 @@ class Request:
             "prompt": self.prompt,
             "prompt format": self.chat,
             "template options": self.template_args,
+            "extra body": self.extra_body,
             **asdict(self.sampling),
             "scores kept": self.alternatives,
         }
+
+
+def _json_object(extra_body: object) -> dict[str, Any]:
+    """A copy that can be sent and stored."""
+    if not isinstance(extra_body, Mapping):
+        raise InspectorError("The extra body must be a JSON object.")
+    try:
+        return dict(json.loads(json.dumps(dict(extra_body), allow_nan=False)))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InspectorError(f"The extra body cannot be written as JSON: {gist(error)}.") from None
 
 
 def frozen_prompt(prompt: Any) -> Any:

@@ -62,6 +62,9 @@ class Trace(Result):
     """The model as it was asked for. None stands for exactly the one that `model` describes."""
     prompt: Prompt = field(default_factory=Prompt)
     sampling: Sampling = field(default_factory=Sampling)
+    extra_body: dict[str, Any] = field(default_factory=dict)
+    dropped_settings: dict[str, str] = field(default_factory=dict)
+    """Settings of ours that a server refused and the run went without, each with the server's words."""
     brakes: Brakes = field(default_factory=Brakes)
     alternatives: int = DEFAULT_ALTERNATIVES
     candidates: tuple[Token, ...] = ()
@@ -124,6 +127,7 @@ class Trace(Result):
             prompt=text or prompt.messages or "",
             chat=None if text is None or is_chat == has_template else is_chat,
             template_args=prompt.template_args,
+            extra_body=self.extra_body,
             sampling=self.sampling,
             brakes=self._requested_brakes(),
             alternatives=self.alternatives,

@@ -22,7 +22,7 @@ from inspector.ui.text_elements import note, reporting
 LINK = links.Link("saved_", {"search": links.Setting(""), "page": links.within(1, 1, 10**9)})
 _PER_PAGE = 40
 # A log's text never goes behind a link.
-_SHOWN_HERE: dict[str, Callable[[Any, str], None]] = {
+_SHOWN_HERE: dict[str, Callable[[Any, str], object]] = {
     "explanation": show_explanation,
     "log": lambda report, key: st.html(log_overview(report)),
 }

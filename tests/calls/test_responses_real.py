@@ -27,5 +27,5 @@ def test_every_recorded_call_has_the_outcome_and_count_in_the_key():
             wrong.append((line, found, expected))
         if call.api:
             text = re.sub("</?think>", "", "".join(event.text for event in read_events(response)))
-            assert text == call.reasoning + call.answer, line
+            assert re.sub(r"\s", "", text) == re.sub(r"\s", "", call.reasoning + call.answer), line
     assert not wrong

@@ -1,6 +1,6 @@
 """From a server's entry for one token to a step. What it does not say stays unknown."""
 
-from inspector.backends.server.dialects import looks_special
+from inspector.backends.server.dialects.dialect import looks_special
 from inspector.backends.server.server_vocabulary import ServerVocabulary
 from inspector.calls.events import Entry
 from inspector.trace.model_info import WELL_KNOWN_STOPS

@@ -6,15 +6,14 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cache
 from importlib.metadata import version
-from typing import Any
 
 from inspector.backends.interface import Backend
-from inspector.backends.server.dialects import recognise
+from inspector.backends.server.dialects.recognition import recognise
 from inspector.backends.server.endpoint import Endpoint
 from inspector.backends.server.server_vocabulary import ServerVocabulary
 from inspector.backends.server.stream_recorder import StreamRecorder
 from inspector.backends.server.waiting import POLL_SECONDS, holding
-from inspector.calls.providers.openai_chat import read_event
+from inspector.calls.events import Event
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Cancelled, cancellable
 from inspector.trace.capabilities import Capabilities
@@ -49,6 +48,7 @@ class ServerBackend(Backend):
                 continues=False,
                 scores_answers=False,
                 gives_own_verdict=True,
+                takes_extra_body=True,
                 sampling=(*dialect.settings, "seed"),
             ),
         )
@@ -91,9 +91,8 @@ class ServerBackend(Backend):
             raise failures[0]
 
     def own_verdict(self, trace: Trace) -> ServerVerdict:
-        path, body = self._dialect.request(trace)
         with holding(_slots(self._endpoint.address)), self._endpoint.explaining():
-            event = read_event(self._endpoint.post(path, body | self._dialect.brakes(trace)))
+            event = self._dialect.own_ending(trace)
         # A server that parses no tool calls, or is told which tool to call, says "stop" after one.
         reasons = (
             {trace.ending.finish_reason, "stop"}
@@ -111,22 +110,20 @@ class ServerBackend(Backend):
             failures.append(error)
 
     def _stream(self, row: Recording) -> None:
-        path, body = self._dialect.request(row.start)
-        body |= self._dialect.scoring(row.start) | {"stream_options": {"include_usage": True}}
         recorder = StreamRecorder(row, self._vocabulary)
-        with closing(self._endpoint.stream(path, body)) as events:
+        with closing(self._dialect.events(row)) as events:
             for event in events:
-                recorder.take(read_event(event, self._dialect.latin1_fragments))
+                recorder.take(event)
                 if row.done:
                     if row.ending.reason is Reason.MAX_TOKENS:
                         self._read_closing_events(events, recorder)
                     return
         recorder.finish()
 
-    def _read_closing_events(self, events: Iterator[Any], recorder: StreamRecorder) -> None:
+    def _read_closing_events(self, events: Iterator[Event], recorder: StreamRecorder) -> None:
         """The server has the same limit, so its finish reason comes next. The trace is whole without it."""
         with suppress(InspectorError), self._endpoint.explaining():
-            for event in map(read_event, events):
+            for event in events:
                 if event.text or event.calls or event.entries:
                     return
                 recorder.take(event)

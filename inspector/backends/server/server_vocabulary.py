@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from functools import cache
 
-from inspector.backends.server.dialects import Dialect, looks_special
+from inspector.backends.server.dialects.dialect import Dialect, looks_special
 from inspector.backends.server.endpoint import RefusedError
 from inspector.common.errors import InspectorError, check_text, check_whole, not_a_token
 from inspector.tokenizing.llama_cpp_stops import spelled_stop_ids
