@@ -19,6 +19,7 @@ _DIFFERENCES = {
     "sees_stop_token": "does not search the stop token's own text",
     "matches_inside_tokens": "misses a stop sequence that ends inside a token",
     "waits_for_whole_characters": "waits for a split character to complete before matching",
+    "drops_unfinished_character": "leaves out a character that the ending cut in half",
     "min_tokens": "ignores stop sequences within min_tokens",
     "priority": "reports another brake when two act on one step",
 }

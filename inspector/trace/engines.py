@@ -22,6 +22,7 @@ ENGINES = {
         sees_special_tokens=False,
         sees_stop_token=False,
         waits_for_whole_characters=True,
+        drops_unfinished_character=True,
         min_tokens="masks_and_delays_sequences",
         reports=_OPENAI_WORDS,
     ),

@@ -122,8 +122,10 @@ class Matcher(NamedTuple):
     def _cut(self, stream: Stream, hit: Hit) -> int:
         """Where the returned text ends, as a position in `stream.plain`."""
         rule = self.rule
-        if hit.reason is Reason.STOP_TOKEN and not (rule.keeps_stop_text and rule.counts_stop_token):
-            return stream.plain.edges[hit.step]
         if hit.reason is Reason.STOP_SEQUENCE and not rule.keeps_stop_text:
             return stream.plain_position(hit.start) if rule.sees_special_tokens else hit.start
-        return stream.plain.edges[hit.step + 1]
+        hides_last = hit.reason is Reason.STOP_TOKEN and not (rule.keeps_stop_text and rule.counts_stop_token)
+        steps = hit.step if hides_last else hit.step + 1
+        while rule.drops_unfinished_character and steps and stream.plain.splits_character(steps - 1):
+            steps -= 1
+        return stream.plain.edges[steps]

@@ -41,6 +41,8 @@ class Rule:
     """Whether the text of the stop token itself is searched for stop sequences."""
     matches_inside_tokens: bool = True
     waits_for_whole_characters: bool = False
+    drops_unfinished_character: bool = False
+    """Whether the tokens that were still waiting for the rest of a character are left out of the text."""
     min_tokens: Literal["masks", "masks_and_delays_sequences", "unsupported"] = "masks"
     reports: dict[Reason, str] = field(default_factory=dict)
     """What the engine calls each ending."""
