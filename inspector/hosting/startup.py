@@ -69,5 +69,5 @@ def announce(port: int, everywhere: bool = False) -> str:
 @cache
 def is_unguarded() -> bool:
     """Whether a page was run by itself, without app.py's gate, where other machines can reach it."""
-    is_serving = st.runtime.exists() and config._server_mode is not None
+    is_serving = "host" in st.context.headers
     return is_serving and not _is_gated and listens_beyond_loopback(st.get_option("server.address"))

@@ -13,15 +13,15 @@ from inspector.ui.resources import import_ahead
 
 _HOME = "home"
 _PAGES = {
-    "inspect": ("Inspect", ":material/search:", _HOME),
-    "logs": ("Logs", ":material/receipt_long:", "logs"),
-    "compare": ("Compare", ":material/compare_arrows:", "compare"),
-    "forecast": ("Forecast", ":material/ssid_chart:", "forecast"),
-    "tokenizers": ("Tokenizers", ":material/content_cut:", "tokenizers"),
-    "check": ("Check model", ":material/fact_check:", "check"),
-    "training": ("Training data", ":material/dataset:", "training"),
-    "tour": ("Tour", ":material/school:", "tour"),
-    "saved": ("Saved", ":material/bookmark:", "saved"),
+    "inspect": ("Inspect", _HOME),
+    "logs": ("Logs", "logs"),
+    "compare": ("Compare", "compare"),
+    "forecast": ("Forecast", "forecast"),
+    "tokenizers": ("Tokenizers", "tokenizers"),
+    "check": ("Check model", "check"),
+    "training": ("Training data", "training"),
+    "tour": ("Tour", "tour"),
+    "saved": ("Saved", "saved"),
 }
 _ROUTED = "routed_by_app"
 
@@ -32,8 +32,8 @@ def navigate(root: Path) -> None:
         st.error("Other machines can reach this server. Start it with `stop-inspector --share`, or from `app.py`.")
         st.stop()
     pages = [
-        st.Page(root / "pages" / f"{name}.py", title=title, icon=icon, url_path=path, default=path == _HOME)
-        for name, (title, icon, path) in _PAGES.items()
+        st.Page(root / "pages" / f"{name}.py", title=title, url_path=path, default=path == _HOME)
+        for name, (title, path) in _PAGES.items()
     ]
     # The default page is served at "/" only, so a hidden twin answers to its name.
     twin = st.Page(

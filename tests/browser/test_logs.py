@@ -3,7 +3,7 @@ import gzip
 from playwright.sync_api import expect
 
 from inspector.tutorial.example_log import example_log
-from tests.browser.driving import button, choose, expect_verdict
+from tests.browser.driving import button, expect_verdict
 
 
 def test_from_an_uploaded_log_to_a_cut_call_to_a_run_in_inspect(page, dashboard, tmp_path):
@@ -14,7 +14,8 @@ def test_from_an_uploaded_log_to_a_cut_call_to_a_run_in_inspect(page, dashboard,
     expect(page.locator(".si-headline")).to_contain_text("3 of 10 calls (30.0%) did not finish")
 
     page.get_by_role("tab", name="Calls").click()
-    choose(page, "Outcome", "max_tokens")
+    page.get_by_role("combobox", name="Outcome").click()
+    page.get_by_role("option", name="max_tokens").click()
     expect(page.get_by_text("3 calls. Choose one")).to_be_visible()
     page.locator(".dvn-scroller").click(position={"x": 40, "y": 52})
     expect(page.get_by_role("heading", name="Line 3")).to_be_visible()

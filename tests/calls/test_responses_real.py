@@ -26,6 +26,6 @@ def test_every_recorded_call_has_the_outcome_and_count_in_the_key():
         if found != expected:
             wrong.append((line, found, expected))
         if call.api:
-            text = re.sub("</?think>", "", "".join(event.text for event in read_events(response)))
+            text = re.sub("</?think(ing)?>", "", "".join(event.text for event in read_events(response)))
             assert re.sub(r"\s", "", text) == re.sub(r"\s", "", call.reasoning + call.answer), line
     assert not wrong
