@@ -54,7 +54,8 @@ class LlamaCpp(Dialect):
     def request(self, trace: Trace) -> tuple[str, Body]:
         _, body = super().request(replace(trace, prompt=Prompt(), steps=()))
         # As in transformers: this order of samplers, and a repetition penalty over the whole context.
-        samplers = {"samplers": ["penalties", "temperature", "top_k", "top_p", "min_p"], "repeat_last_n": -1}
+        window = self.context_size or len(trace.prompt.tokens) + trace.brakes.max_tokens  # newer builds refuse -1
+        samplers = {"samplers": ["penalties", "temperature", "top_k", "top_p", "min_p"], "repeat_last_n": window}
         return "completions", body | samplers | {"prompt": trace.prompt.ids}
 
     def scoring(self, trace: Trace) -> Body:
