@@ -251,6 +251,13 @@ STEPS_INFERRED = Rule(
     why="Token counts are approximate.",
     remedy="Trace the model locally.",
 )
+SETTING_DROPPED = Rule(
+    code="setting_dropped",
+    severity="note",
+    detects={"trace": "A server refused a setting that the inspector had added, and the run went on without it."},
+    why="Without temperature 0 or a seed, another run may end elsewhere. Without logprobs, EOS's rank is unknown.",
+    remedy="None is needed. To see how the ending varies, forecast it.",
+)
 REASON_CONTRADICTED = Rule(
     code="reason_contradicted",
     severity="warning",
