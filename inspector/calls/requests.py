@@ -23,10 +23,12 @@ _SAMPLING_NAMES = {
     "repeat_penalty": "repetition_penalty",
     "random_seed": "seed",
 }
+PORTABLE_FIELDS = ("response_format", "reasoning_effort")
+"""The fields of an extra body that a log or a link may bring. Any other could hold a secret, or reroute a gateway."""
 _NOT_CARRIED = (
-    *("frequency_penalty", "presence_penalty", "logit_bias", "response_format", "format", "response_schema"),
+    *("frequency_penalty", "presence_penalty", "logit_bias", "format", "response_schema"),
     *("response_json_schema", "response_mime_type", "output_config", "output_format", "grammar", "json_schema"),
-    *("tool_choice", "reasoning", "reasoning_effort", "thinking", "thinking_config", "think", "stop_token_ids"),
+    *("tool_choice", "reasoning", "thinking", "thinking_config", "think", "stop_token_ids"),
     *("ignore_eos", "previous_response_id", "conversation", "cached_content", "suffix"),
 )
 """Settings that shape an answer, and that a trace's request has no place for."""
@@ -40,6 +42,7 @@ class CallRequest:
     """Raw text, or the messages of a chat."""
     tools: list[Body] = field(default_factory=list)
     template_args: Body = field(default_factory=dict)
+    extra_body: Body = field(default_factory=dict)
     sampling: dict[str, float] = field(default_factory=dict)
     stop: tuple[str, ...] = ()
     max_tokens: int | None = None
@@ -60,6 +63,7 @@ def read_request(body: Body, api: Api | None = None) -> CallRequest:
         prompt=_prompt(fields, api, left_out),
         tools=_tools(fields, left_out),
         template_args=_as_object(fields.get("chat_template_kwargs")),
+        extra_body={name: fields[name] for name in PORTABLE_FIELDS if fields.get(name)},
         sampling={ours: fields[it] for it, ours in _SAMPLING_NAMES.items() if type(fields.get(it)) in (int, float)},
         stop=stop_list(fields.get("stop") or fields.get("stop_sequences")),
         max_tokens=next((limit for limit in limits if type(limit) is int and limit > 0), None),

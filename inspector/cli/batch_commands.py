@@ -25,7 +25,9 @@ from inspector.trace.settings import DEFAULT_MAX_TOKENS, Brakes
 
 
 def compare(
-    models: Annotated[list[str], Argument(metavar="MODEL...", help="Hugging Face names or folders.")],
+    models: Annotated[
+        list[str], Argument(metavar="MODEL...", help="Hugging Face names, folders, GGUF files or NAME@URL.")
+    ],
     prompts: opt.Prompts = None,
     column: opt.Column = None,
     encoding: opt.Encoding = None,
@@ -42,6 +44,10 @@ def compare(
     repetition_penalty: opt.RepetitionPenalty = None,
     seed: opt.Seed = None,
     server: opt.Server = None,
+    extra_body: opt.ExtraBody = None,
+    response_format: opt.ResponseFormat = None,
+    reasoning_effort: opt.ReasoningEffort = None,
+    concurrency: opt.Concurrency = None,
     speedups: opt.Speedups = True,
     save: opt.Save = None,
     name: opt.Name = None,
@@ -55,6 +61,8 @@ def compare(
     chosen = _read_and_show(prompts, column, encoding) if prompts else BUILT_IN if prompt is None else [prompt]
     settings = opt.brakes(max_tokens, stop, stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, None, seed)
+    settings |= opt.server_fields(extra_body, response_format, reasoning_effort)
+    opt.set_concurrency(concurrency)
     with progress_line() as progress:
         source = prompts.name if prompts else None
         result = inspector.compare(
@@ -83,6 +91,10 @@ def forecast(
     min_tokens: opt.MinTokens = None,
     seed: opt.Seed = None,
     server: opt.Server = None,
+    extra_body: opt.ExtraBody = None,
+    response_format: opt.ResponseFormat = None,
+    reasoning_effort: opt.ReasoningEffort = None,
+    concurrency: opt.Concurrency = None,
     revision: opt.Revision = None,
     dtype: opt.Dtype = None,
     device: opt.Device = None,
@@ -98,6 +110,8 @@ def forecast(
     choice = ModelChoice.parse(model, server, speedups, revision=revision, dtype=dtype, device=device)
     settings = opt.brakes(max_tokens, stop, stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
+    settings |= opt.server_fields(extra_body, response_format, reasoning_effort)
+    opt.set_concurrency(concurrency)
     chosen = _read_and_show(prompts, column, encoding) if prompts else [prompt]
     request = replace(
         forecast_request(choice, chosen, samples, chat=chat, **settings), source=prompts.name if prompts else None

@@ -1,5 +1,6 @@
 """Options that several commands share, and how what is typed in them is read."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +14,7 @@ from inspector.trace.settings import Sampling
 
 _LARGEST_JSON_FILE = 16 * 2**20
 
-ModelName = Annotated[str, Argument(metavar="MODEL", help="A Hugging Face name or a folder.")]
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A Hugging Face name, a folder, a GGUF file or NAME@URL.")]
 PromptText = Annotated[str, Argument(metavar="PROMPT", help="The user's message, or raw text.")]
 Revision = Annotated[str | None, Option(help="A branch, tag or commit of the model.")]
 Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16 [default: float32 if it fits].")]
@@ -27,6 +28,10 @@ System = Annotated[str | None, Option(help="A system message.")]
 Messages = Annotated[Path | None, Option(help="A JSON list of the messages that come before PROMPT.")]
 TemplateArgs = Annotated[str | None, Option(help="Template options as JSON, such as enable_thinking.")]
 Tools = Annotated[Path | None, Option(help="A JSON list of the tools that the model may call.")]
+ExtraBody = Annotated[str | None, Option(help="More fields for a server's request: a JSON object, or @FILE.")]
+ResponseFormat = Annotated[str | None, Option(help="For a server: json_object, a response_format as JSON, or @FILE.")]
+ReasoningEffort = Annotated[str | None, Option(help="For a server: its reasoning_effort, such as low or high.")]
+Concurrency = Annotated[int | None, Option(min=1, help="The most requests in flight to one server [default: 4].")]
 
 MaxTokens = Annotated[int | None, Option(help="The most tokens to generate [default: 128, or as recorded].")]
 Stop = Annotated[list[str] | None, Option(help=r"A stop sequence; \n and \t are newline and tab. Repeatable.")]
@@ -86,6 +91,31 @@ def template_options(template_args: str | None, tools: Path | None) -> Any:
     if tools is None:
         return options
     return with_tools(options, parse_json(read_bounded(tools, _LARGEST_JSON_FILE), str(tools)), str(tools))
+
+
+def server_fields(extra_body: str | None, response_format: str | None, reasoning_effort: str | None) -> dict[str, Any]:
+    is_named = response_format in ("text", "json_object")
+    return {
+        "extra_body": _json_object(extra_body, "--extra-body"),
+        "response_format": {"type": response_format}
+        if is_named
+        else _json_object(response_format, "--response-format"),
+        "reasoning_effort": reasoning_effort,
+    }
+
+
+def set_concurrency(requests: int | None) -> None:
+    if requests is not None:
+        os.environ["STOP_INSPECTOR_CONCURRENCY"] = str(requests)
+
+
+def _json_object(typed: str | None, option: str) -> dict[str, Any] | None:
+    if typed is None:
+        return None
+    parsed = parse_json(read_bounded(Path(typed[1:]), _LARGEST_JSON_FILE) if typed.startswith("@") else typed, option)
+    if not isinstance(parsed, dict):
+        raise InspectorError(f"{option} must be a JSON object.")
+    return parsed
 
 
 def conversation(prompt: str, system: str | None, messages: Path | None) -> str | list[Any]:

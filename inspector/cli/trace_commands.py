@@ -59,6 +59,9 @@ def trace(
     speedups: opt.Speedups = True,
     tokenizer: opt.Tokenizer = None,
     server: opt.Server = None,
+    extra_body: opt.ExtraBody = None,
+    response_format: opt.ResponseFormat = None,
+    reasoning_effort: opt.ReasoningEffort = None,
     ask_server: Annotated[bool, Option("--ask-server", help="Also send it the brakes, and show its verdict.")] = False,
     try_fixes: Annotated[bool, Option("--try-fixes", help="Also run each fix that a replay cannot judge.")] = False,
     engine: opt.Engine = None,
@@ -79,6 +82,7 @@ def trace(
     )
     settings = opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
+    settings |= opt.server_fields(extra_body, response_format, reasoning_effort)
     settings |= {"chat": chat, "alternatives": alternatives, "overrun": overrun}
     settings["template_args"] = opt.template_options(template_args, tools)
     request = request_for(choice, opt.conversation(prompt, system, messages), **settings)

@@ -8,6 +8,9 @@ from urllib.parse import urlsplit
 from inspector.common.errors import InspectorError
 
 _AT_SERVER = re.compile(r"(?:(.*?)@)??(https?://.*)", re.IGNORECASE | re.DOTALL)
+AZURE_PATH = re.compile(r"/openai/(?:v1|deployments/([^/]+))$")
+_AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com", ".openai.azure.us")
+_API_VERSION = re.compile(r"api-version=(\d{4}-\d\d-\d\d(-preview)?|preview|latest|v1)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +28,9 @@ class ModelChoice:
 
     def __post_init__(self) -> None:
         if self.server is not None:
-            object.__setattr__(self, "server", server_address(self.server))
+            address = server_address(self.server)
+            object.__setattr__(self, "server", address)
+            object.__setattr__(self, "name", self.name or _deployment(address))
 
     @classmethod
     def parse(cls, typed: object, server: str | None = None, speedups: bool = True, **options: object) -> "ModelChoice":
@@ -63,10 +68,24 @@ def server_address(url: str) -> str:
         is_web = False
     if not is_web or not re.fullmatch(r"[^\s\x00-\x1f\x7f]+", parts.geturl()):
         raise InspectorError("A server's address starts with http:// or https://, as in http://localhost:8080/v1.")
-    if "@" in parts.netloc or parts.query or parts.fragment:
+    if "@" in parts.netloc or (parts.query and not _API_VERSION.fullmatch(parts.query)) or parts.fragment:
         raise InspectorError(
-            "A server's address cannot hold a password or a query, because traces and links record it. "
-            "Put the key in STOP_INSPECTOR_KEYS."
+            "A server's address cannot hold a password, or any query but Azure's api-version, because traces and "
+            "links record it. Put the key in STOP_INSPECTOR_KEYS."
         )
     path = re.sub(r"(/chat)?/completions$", "", parts.path.rstrip("/"))
-    return f"{parts.scheme}://{parts.netloc.lower()}{path or '/v1'}"
+    if path in ("", "/openai") and str(parts.hostname).endswith(_AZURE_HOSTS):
+        path = "/openai/v1"
+    query = f"?{parts.query}" if parts.query else ""
+    return f"{parts.scheme}://{parts.netloc.lower()}{path or '/v1'}{query}"
+
+
+def is_azure(address: str) -> bool:
+    """`/openai/v1` alone proves nothing: Groq has that path too."""
+    parts = urlsplit(address)
+    return bool(parts.query or _deployment(address)) or str(parts.hostname).endswith(_AZURE_HOSTS)
+
+
+def _deployment(address: str) -> str:
+    found = AZURE_PATH.search(urlsplit(address).path)
+    return (found[1] or "") if found else ""

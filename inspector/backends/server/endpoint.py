@@ -9,7 +9,7 @@ from typing import Any
 import httpx2
 import openai
 
-from inspector.backends.server.api_keys import KEYS_VARIABLE, headers_for
+from inspector.backends.server.api_keys import KEYS_VARIABLE, headers_for, key_for
 from inspector.backends.server.waiting import Deliver, received
 from inspector.common.errors import InspectorError, gist
 from inspector.common.network import NeedsNetworkError, network_allowed
@@ -26,6 +26,18 @@ _TITLE = re.compile(r"<title>([^<]+)</title>", re.IGNORECASE)
 
 class RefusedError(InspectorError):
     """The server is there, and did not take this request."""
+
+    status = 0
+    param = ""
+    """The field that its error blames, where it says."""
+    words = ""
+    """Its message, on one line."""
+    full_text = ""
+    """Its message, then the rest of its error, uncut."""
+
+
+class NoAnswerError(InspectorError):
+    """The server took the connection, and closed it before any reply."""
 
 
 class WebPageError(RefusedError):
@@ -49,7 +61,9 @@ class Endpoint:
         if not network_allowed():
             raise NeedsNetworkError(f"This would contact {address}, which a link alone never does.")
         self.address = address
-        self._credentials = headers_for(address)
+        self._base, _, self._query = address.partition("?")
+        self._key = key_for(address)
+        self._credentials = {"POST": headers_for(address), "GET": headers_for(address, listing=True)}
         self._timeout = _timeout()
         http = _HttpClient(
             follow_redirects=False,  # a redirect could lead to an address that nobody chose
@@ -58,7 +72,7 @@ class Endpoint:
         )
         self._connect_timeout = min(self._timeout, _CONNECT_TIMEOUT)
         timeout = httpx2.Timeout(self._timeout, connect=self._connect_timeout)
-        self._client = openai.AsyncOpenAI(base_url=address, api_key="unused", timeout=timeout, http_client=http)
+        self._client = openai.AsyncOpenAI(base_url=self._base, api_key="unused", timeout=timeout, http_client=http)
 
     def get(self, path: str, **query: str) -> Any:
         return self._document(lambda: self._client.get(self._url(path), cast_to=object, options={"params": query}))
@@ -111,7 +125,12 @@ class Endpoint:
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             cause = error.__cause__ if isinstance(error.__cause__, httpx2.HTTPError) else error
             what = "cannot be reached" if isinstance(cause, httpx2.ConnectError) else "dropped the connection"
-            raise InspectorError(f"{server} {what}: {self._without_key(cause)}") from None
+            is_unanswered = isinstance(error, openai.APIConnectionError) and isinstance(
+                cause, httpx2.RemoteProtocolError
+            )
+            raise (NoAnswerError if is_unanswered else InspectorError)(
+                f"{server} {what}: {self._without_key(cause)}"
+            ) from None
         except openai.APIStatusError as error:
             raise self._refusal(server, error) from None
         except openai.APIError as error:
@@ -121,19 +140,28 @@ class Endpoint:
 
     def _refusal(self, server: str, error: openai.APIStatusError) -> InspectorError:
         status, body = error.status_code, error.body
-        words = self._without_key(body.get("message", body) if isinstance(body, dict) else body or "no reason given")
+        if isinstance(body, list) and body and isinstance(body[0], dict):  # Gemini
+            body = body[0].get("error", body[0])
+        message = _message(body)
+        words = self._without_key(message or "no reason given")
         if _is_web_page(body):
             words = f"it sent {self._web_page(str(body))}."
-        if status in (401, 403):
-            whose = "refused the key" if self._credentials else "wants a key"
-            return InspectorError(f"{server} {whose} ({status}). Set {KEYS_VARIABLE} to {self.address}=KEY.")
+        set_key = f"{KEYS_VARIABLE} to {self._base}=KEY."
+        if status == 401:  # its words are left out, because they often quote a part of the key
+            return InspectorError(f"{server} {'refused the key' if self._key else 'wants a key'} (401). Set {set_key}")
         if status == 429:
             return InspectorError(f"{server} is over its rate limit or quota (429), after retries: {words}")
         if 300 <= status < 400:
             return InspectorError(f"{server} redirects ({status}). Give the address that it redirects to.")
         if status >= 500 and status not in _REFUSING_FAILURES:
             return InspectorError(f"{server} is unavailable ({status}), after retries: {words}")
-        return RefusedError(f"{server} {'failed' if status >= 500 else 'refused the request'} ({status}): {words}")
+        # A 403 may be about a setting, a model, a region or a firewall.
+        hint = f" No key was sent; if it needs one, set {set_key}" if status == 403 and not self._key else ""
+        what = "failed" if status >= 500 else "refused the request"
+        refusal = RefusedError(f"{server} {what} ({status}): {words}{hint}")
+        refusal.status, refusal.param, refusal.words = status, str(error.param or ""), words
+        refusal.full_text = "" if _is_web_page(body) else self._masked(f"{message} {body}")
+        return refusal
 
     def _web_page_error(self, page: str) -> WebPageError:
         what = self._web_page(page)
@@ -145,17 +173,29 @@ class Endpoint:
 
     def _url(self, path: str) -> str:
         """A path with a leading slash lies beside `/v1`, where servers keep their own routes."""
-        return self.address.removesuffix("/v1") + path if path.startswith("/") else f"{self.address}/{path}"
+        url = self._base.removesuffix("/v1") + path if path.startswith("/") else f"{self._base}/{path}"
+        return f"{url}?{self._query}" if self._query else url
 
     async def _sign(self, request: httpx2.Request) -> None:
         """Send only this server's credentials. The client would add OpenAI's from the environment, for any host."""
         for name in set(request.headers) - _PLAIN_HEADERS:
             del request.headers[name]
-        request.headers.update(self._credentials)
+        request.headers.update(self._credentials[request.method])
 
     def _without_key(self, words: object) -> str:
-        key = self._credentials.get("Authorization", "").removeprefix("Bearer ")
-        return gist(str(words).replace(key, "[key]") if key else str(words))
+        return gist(self._masked(str(words)))
+
+    def _masked(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if self._key else text
+
+
+def _message(body: object) -> object:
+    if not isinstance(body, dict):
+        return body
+    metadata = body.get("metadata")  # OpenRouter keeps the provider's own error here
+    if isinstance(metadata, dict) and metadata.get("raw"):
+        return f"{body.get('message', '')}: {metadata['raw']}"
+    return body.get("message") or body.get("detail") or body
 
 
 def _is_web_page(body: object) -> bool:

@@ -7,6 +7,7 @@ from inspector.findings import rules
 from inspector.findings.finding import Finding, by_severity
 from inspector.findings.registry import without
 from inspector.findings.trace import (
+    dropped_setting_rules,
     invented_turn_rules,
     limit_rules,
     missing_step_rules,
@@ -32,6 +33,7 @@ _MODULES = (
     structure_rules,
     reported_reason_rules,
     missing_step_rules,
+    dropped_setting_rules,
 )
 # Once the model has left its turn, how the rest ends is beside the point, and more room would only make it worse.
 MOOT_AFTER_INVENTED_TURN = {

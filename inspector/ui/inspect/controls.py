@@ -1,11 +1,14 @@
 """The Inspect page's widgets."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
 
+from inspector.common.errors import InspectorError
 from inspector.common.wording import listed
+from inspector.trace.model_choice import ModelChoice
 from inspector.trace.model_info import ModelInfo
 from inspector.trace.settings import MOST_ALTERNATIVES, MOST_STOPS, Sampling
 from inspector.ui.inspect import actions, form
@@ -102,6 +105,15 @@ def sampling(workspace: Workspace) -> None:
                 with column:
                     sampling_input(name, name)
         st.number_input("Scores kept per step", 0, MOST_ALTERNATIVES, **kept("alternatives"))
+        if _is_at_a_server(st.session_state.model):
+            st.text_area(
+                "Extra body (JSON)",
+                placeholder='{"reasoning_effort": "low"}',
+                help="Added to the request as given, and saved with the trace. "
+                "A link carries only response_format and reasoning_effort.",
+                height=68,
+                **kept("extra_body"),
+            )
         if workspace.trace and workspace.trace.request.model.typed == st.session_state.model:
             _recommended(workspace.trace.model, lambda: actions.run(workspace))
 
@@ -118,6 +130,12 @@ def open_saved(workspace: Workspace) -> None:
 
 def prompt(workspace: Workspace) -> None:
     prompt_and_run({"Prompt": "prompt"}, on_click=actions.run, args=(workspace,))
+
+
+def _is_at_a_server(model: str) -> bool:
+    with suppress(InspectorError):
+        return ModelChoice.parse(model).server is not None
+    return False
 
 
 def _add_turn() -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from inspector.calls.requests import PORTABLE_FIELDS
 from inspector.common.errors import InspectorError
 from inspector.common.wording import escape, typed_token, unescape
 from inspector.storage.files import parse_json
@@ -54,6 +55,11 @@ _NO_EOS = "no-eos"
 _EDIT = re.compile(rf"^([0-9]{{1,5}}):([0-9]{{1,9}}|{_NO_EOS})$")
 
 
+class _Link(links.Link):
+    def can_carry(self, parameters: links.Parameters) -> bool:
+        return all(map(_is_portable, parameters.get("extra_body", ()))) and super().can_carry(parameters)
+
+
 def link() -> links.Link:
     settings = {
         "model": links.model(offered(INSTRUCT)[0]),
@@ -67,6 +73,7 @@ def link() -> links.Link:
         "turns": links.within(0, 0, MOST_TURNS),
         "tools": links.Setting(""),
         "template_args": links.Setting("", Annotated[str, AfterValidator(_without_template)]),
+        "extra_body": links.Setting("", Annotated[str, AfterValidator(_portable)]),
         "stop_tokens": links.many([OWN_STOP_TOKENS], MOST_STOPS + 1),
         "stop": STOP_SETTING,
         "max_tokens": limit_setting(DEFAULT_MAX_TOKENS),
@@ -79,7 +86,7 @@ def link() -> links.Link:
     }
     for n in range(MOST_TURNS):
         settings |= {f"role_{n}": links.Setting(ROLES[n % 2]), f"content_{n}": links.Setting("")}
-    return links.Link("", settings | SAMPLING_SETTINGS)
+    return _Link("", settings | SAMPLING_SETTINGS)
 
 
 def request_of(fields: Mapping[str, Any]) -> Request:
@@ -91,11 +98,13 @@ def request_of(fields: Mapping[str, Any]) -> Request:
         template_args = with_tools(template_args, parse_json(fields["tools"], "The box of tools"), "The box of tools")
     placing = {name: fields[name].strip() or None for name in ("revision", "dtype", "tokenizer")}
     edits = (edit.split(":") for edit in fields["edit"])
+    model, extra = ModelChoice.parse(fields["model"], speedups=fields["speedups"], **placing), fields["extra_body"]
     return Request(
-        model=ModelChoice.parse(fields["model"], speedups=fields["speedups"], **placing),
+        model=model,
         prompt=fields["prompt"] if is_raw else _conversation(fields),
         chat=FORMATS[fields["format"]],
         template_args=template_args,
+        extra_body=parse_json(extra, "The extra body") if model.server and extra.strip() else {},
         sampling=Sampling(**{name: fields[name] for name in SAMPLING_SETTINGS}),
         brakes=brakes_of(fields),
         alternatives=fields["alternatives"],
@@ -126,6 +135,7 @@ def fields_of(request: Request) -> Fields:
         **_conversation_fields(request.prompt),
         "tools": tools,
         "template_args": json.dumps(options, ensure_ascii=False) if options else "",
+        "extra_body": json.dumps(request.extra_body, ensure_ascii=False) if request.extra_body else "",
         **sampling_fields(request.sampling),
         **brake_fields(request.brakes),
         "alternatives": request.alternatives,
@@ -182,6 +192,20 @@ def _conversation_fields(prompt: TextOrMessages) -> Fields:
         else:
             fields |= {f"role_{n}": JSON_ROLE, f"content_{n}": json.dumps(turn, ensure_ascii=False)}
     return fields
+
+
+def _is_portable(extra_body: str) -> bool:
+    try:
+        fields = parse_json(extra_body, "The extra body") if extra_body.strip() else {}
+    except InspectorError:
+        return False
+    return isinstance(fields, dict) and all(name in PORTABLE_FIELDS for name in fields)
+
+
+def _portable(extra_body: str) -> str:
+    if not _is_portable(extra_body):
+        raise InspectorError("A link cannot supply this extra body.")
+    return extra_body
 
 
 def _without_template(typed: str) -> str:

@@ -1,5 +1,6 @@
 """A logged request as the Inspect page's controls, within what Inspect and the host allow."""
 
+import json
 from typing import Any
 
 from inspector.calls.requests import CallRequest
@@ -47,4 +48,7 @@ def inspect_fields(asked: CallRequest) -> tuple[Fields, str]:
     )
     fields = {name: value for name, value in form.fields_of(request).items() if name not in form.MODEL_FIELDS}
     fields["format"] = "Raw" if request.chat is False else "Auto"
+    if asked.extra_body:
+        fields["extra_body"] = json.dumps(asked.extra_body, ensure_ascii=False)
+        changed.append(f"Only a server is sent {listed(asked.extra_body)}.")
     return fields, " ".join([*changed, *([f"Left out: {listed(left_out)}."] if left_out else [])])

@@ -1,27 +1,41 @@
 """OpenAI's API, which every other dialect builds on."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import Any, ClassVar
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, TypeVar
 
 from inspector.backends.server.api_keys import OPENAI
 from inspector.backends.server.endpoint import Endpoint
+from inspector.backends.server.extra_body import check_extra_body
+from inspector.backends.server.negotiation import Negotiation
 from inspector.calls.events import Event
 from inspector.calls.providers.openai_chat import read_event
 from inspector.common.errors import InspectorError
 from inspector.trace.recording import Recording
 from inspector.trace.request import Message
+from inspector.trace.settings import Sampling
 from inspector.trace.trace import Prompt, Trace
 
 Body = dict[str, Any]
+_T = TypeVar("_T")
 
 _SPECIAL_LOOK = re.compile(r"<[|｜].+[|｜]>|</?s>|<(bos|eos|pad|unk|\w+_of_\w+)>|\[/?[A-Z_]{3,}\]")
 MANY_SCORES = 200
+# A trace's default and a forecast's. A typed value cannot be told from them, so both count as ours.
+_DEFAULT_TEMPERATURES = (0, 1)
+# As listed by vLLM and SGLang, OpenRouter, Groq, Mistral, and Anthropic and litellm.
+_CONTEXT_NAMES = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
 
 
 def looks_special(data: bytes) -> bool:
     return bool(_SPECIAL_LOOK.fullmatch(data.decode(errors="replace")))
+
+
+def _listed_context(card: Body) -> int | None:
+    return next((size for size in map(card.get, _CONTEXT_NAMES) if type(size) is int and size > 0), None)
 
 
 class Dialect:
@@ -41,8 +55,9 @@ class Dialect:
     def __init__(self, endpoint: Endpoint, model: str, card: Body) -> None:
         self.endpoint, self.model = endpoint, model
         self.vocab_size: int | None = None
-        self.context_size: int | None = None
+        self.context_size = _listed_context(card)
         self.eos: str | None = None
+        self._negotiation = Negotiation()
 
     def ids_of(self, text: str) -> list[int]:
         raise NotImplementedError
@@ -61,23 +76,35 @@ class Dialect:
     def events(self, row: Recording) -> Generator[Event, None, None]:
         """The stream that generates this row. Closing it closes the connection."""
         path, body = self.request(row.start)
-        body |= self.scoring(row.start) | {"stream_options": {"include_usage": True}}
-        with closing(self.endpoint.stream(path, body)) as chunks:
-            for chunk in chunks:
-                yield read_event(chunk, self.latin1_fragments)
+        body |= self.scoring(row.start) | {"stream": True, "stream_options": {"include_usage": True}}
+
+        def attempt(offer: Body) -> tuple[Event | None, Generator[Event, None, None]]:
+            events = self._answer(path, offer)
+            return next(events, None), events  # a refusal comes before the first event
+
+        (first, rest), dropped = self._negotiated(attempt, row.start, body)
+        with closing(rest):
+            if dropped != row.start.dropped_settings:
+                row.revise(replace(row.start, dropped_settings=dropped))
+            if first:
+                yield first
+                yield from rest
 
     def own_ending(self, trace: Trace) -> Event:
         """The whole answer, when the server applies the brakes itself."""
         path, body = self.request(trace)
-        return read_event(self.endpoint.post(path, body | self.brakes(trace)))
+        answer, _ = self._negotiated(partial(self.endpoint.post, path), trace, body | self.brakes(trace))
+        return read_event(answer)
+
+    def extra_fields(self, trace: Trace) -> Body:
+        """The user's extra body, which is merged last."""
+        check_extra_body(trace.extra_body, self.settings)
+        return trace.extra_body
 
     def request(self, trace: Trace) -> tuple[str, Body]:
         """The path and body that generate the trace's tokens, with no stop sequences and no scores."""
-        prompt, sampling = trace.prompt, trace.sampling
-        body: Body = {"model": self.model, "max_tokens": trace.brakes.max_tokens}
-        body |= {theirs: getattr(sampling, ours) for ours, theirs in self.settings.items()}
-        if sampling.seed is not None:
-            body["seed"] = sampling.seed % 2**31  # llama.cpp and Ollama keep 32 bits
+        prompt = trace.prompt
+        body: Body = {"model": self.model, "max_tokens": trace.brakes.max_tokens, **self._sampling(trace)}
         if not prompt.messages:
             return "completions", body | {"prompt": prompt.raw}
         if self.endpoint.address == OPENAI:  # its newer models refuse the name that all other servers know
@@ -85,7 +112,7 @@ class Dialect:
         return "chat/completions", body | self._chat(prompt)
 
     def scoring(self, trace: Trace) -> Body:
-        """The fields that ask for scores. Some hosted models refuse to give any, so `alternatives=0` asks for none."""
+        """The fields that ask for scores. `alternatives=0` asks for none."""
         if not trace.alternatives:
             return {}
         return {"logprobs": True, "top_logprobs": 20} if trace.prompt.messages else {"logprobs": 5}
@@ -96,6 +123,35 @@ class Dialect:
 
     def brakes(self, trace: Trace) -> Body:
         return {"stop": list(trace.brakes.stop)} if trace.brakes.stop else {}
+
+    def _sampling(self, trace: Trace) -> Body:
+        """An engine is sent every setting, since its defaults are not "off". A hosted API is sent only those in use."""
+        sampling, off = trace.sampling, Sampling()
+        body = {
+            theirs: getattr(sampling, ours)
+            for ours, theirs in self.settings.items()
+            if self.kind or ours == "temperature" or getattr(sampling, ours) != getattr(off, ours)
+        }
+        if sampling.seed is not None:
+            body["seed"] = sampling.seed % 2**31  # llama.cpp and Ollama keep 32 bits
+        return body
+
+    def _negotiated(self, attempt: Callable[[Body], _T], trace: Trace, body: Body) -> tuple[_T, dict[str, str]]:
+        ours = ["logprobs", "stream", "stream_options", "max_tokens", "seed"]
+        if trace.sampling.temperature in _DEFAULT_TEMPERATURES:
+            ours.append("temperature")
+        return self._negotiation.send(attempt, body, self.extra_fields(trace), ours)
+
+    def _answer(self, path: str, body: Body) -> Generator[Event, None, None]:
+        if body.get("stream"):
+            with closing(self.endpoint.stream(path, body)) as chunks:
+                for chunk in chunks:
+                    yield read_event(chunk, self.latin1_fragments)
+            return
+        # The count follows the text, as in a stream. Beside it, the stop token would read as a token that was skipped.
+        whole = read_event(self.endpoint.post(path, body), self.latin1_fragments)
+        yield whole._replace(finish_reason=None, generated=None, reasoning_tokens=None)
+        yield whole._replace(text="", entries=[], reasoning="", calls=())
 
     def _chat(self, prompt: Prompt) -> Body:
         options = dict(prompt.template_args)
