@@ -42,6 +42,15 @@ class Recording:
         return len(self.steps) in self._edits and self.force is None
 
     @property
+    def at_edit(self) -> bool:
+        """Whether the next step is forced, or has a ban."""
+        return len(self.steps) in self._edits
+
+    @property
+    def has_edits_to_come(self) -> bool:
+        return len(self.steps) < self._edited_length
+
+    @property
     def done(self) -> bool:
         return self._closed or self.most_to_come <= 0
 
@@ -72,13 +81,17 @@ class Recording:
     def revise(self, start: Trace) -> None:
         """Update the stop tokens inferred from a server's stream. Call it before adding the step that showed them."""
         self.start, self._matcher = replace(start, masked=start.stop_ids), start.matcher()
+        self._hit = self._matcher.first_hit(self._stream)
 
     def insert_first(self, steps: Iterable[Step]) -> None:
         """Steps that came before all the others. A server counts its hidden reasoning only when it has finished."""
-        every = [*steps, *self.steps]
+        self.rewrite([*steps, *self.steps])
+
+    def rewrite(self, steps: list[Step]) -> None:
+        """Replace the steps so far, when a server has told more about them."""
         with self._growing:
-            self._stream = Stream(every)
-        self.steps = every
+            self._stream = Stream(steps)
+        self.steps = steps
         self._hit = self._matcher.first_hit(self._stream)
 
     def report(self, finish_reason: str) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 import inspector
 from inspector import InspectorError
-from inspector.backends.server.server_backend import MOST_REQUESTS
+from inspector.backends.server.concurrency import DEFAULT_CONCURRENCY as MOST_REQUESTS
 from inspector.common.progress import Cancelled, cancellable
 from tests.fake_server import HANG, Html, chunk, words
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import inspector
 from inspector import InspectorError
 from inspector.api.result_files import parse_result, result_json
-from inspector.backends.server.server_backend import MOST_REQUESTS
+from inspector.backends.server.concurrency import DEFAULT_CONCURRENCY as MOST_REQUESTS
 from inspector.render.csv_export import trace_csv
 from inspector.render.html_export import trace_html
 from inspector.trace.model_choice import ModelChoice

@@ -46,6 +46,9 @@ class ServerVocabulary:
             raise not_a_token(token, self.dialect.model, len(ids))
         return self.by_id(ids[0])
 
+    def encode(self, text: str) -> list[int]:
+        return self.dialect.ids_of(text)
+
     def by_id(self, token_id: int) -> Token:
         if token_id not in self._tokens:
             data = self.dialect.text_of([token_id]).encode(errors="replace")

@@ -17,8 +17,14 @@ from inspector.trace.tokens import UNNAMED_EOS_ID, Token, stand_in_id
 
 
 class StreamRecorder:
-    def __init__(self, row: Recording, vocabulary: ServerVocabulary) -> None:
-        self._row, self._vocabulary = row, vocabulary
+    def __init__(
+        self, row: Recording, vocabulary: ServerVocabulary, limit: int | None = None, can_go_on: bool = False
+    ) -> None:
+        """`limit` is the request's own, if not the row's. With `can_go_on`, a further request may follow."""
+        self._row, self._vocabulary, self._can_go_on = row, vocabulary, can_go_on
+        self._limit = limit or row.start.brakes.max_tokens
+        self._first = len(row.steps)
+        """The step that this stream starts at."""
         self._text = bytearray()
         self._placed = 0
         """How many bytes of the text are in steps."""
@@ -29,9 +35,12 @@ class StreamRecorder:
         """The field that the stream is in. None is the content, in which markers may still tell parts apart."""
         self._calls = ToolCallNumbers()
 
+    @property
+    def is_full(self) -> bool:
+        """Whether the row wants no more of this stream."""
+        return self._row.done or self._row.at_edit
+
     def take(self, event: Event) -> None:
-        if event.finish_reason:
-            self._row.report(event.finish_reason)
         answer = event.text[len(event.reasoning) :]
         if event.entries:
             self._take_text(event)
@@ -41,6 +50,8 @@ class StreamRecorder:
             if event.calls:
                 self._part = "tool_call"
                 self._add(replace(self._inferred(b"", self._length), calls=self._calls.renumber(event.calls)))
+        if event.finish_reason and not self._first and len(self._row.steps) <= self._row.ending.tokens:
+            self._row.report(event.finish_reason)  # any later reason is not that of the trace's ending
         self._last = Event(
             "",
             [],
@@ -56,7 +67,9 @@ class StreamRecorder:
         answer_start = len(self._text) + len(event.reasoning.encode(errors="replace"))
         self._text += event.text.encode(errors="replace")
         entries, gap = event.entries, b""
-        if self._text.endswith(scored := b"".join(entry.data for entry in entries)):
+        scored = b"".join(entry.data for entry in entries)
+        # A further request may start in mid-character, and then its text is no guide to its bytes.
+        if self._text.endswith(scored) and not self._first:
             gap = bytes(self._text[self._placed : len(self._text) - len(scored)])
         if len(entries) == 1 and (own := _own_bytes(entries[0])) != entries[0].data:
             gap, entries = gap + entries[0].data.removesuffix(own), [entries[0]._replace(data=own)]
@@ -81,31 +94,34 @@ class StreamRecorder:
             if not self._held:
                 self._add_inferred(b"", total - self._length - 1)
             self._stop()
-            self._close("The server stopped at its own stop token, so what would follow is unknown.")
+            if not self._can_go_on:
+                self._close("The server stopped at its own stop token, so what would follow is unknown.")
             return
         if reason == "length":
             is_uncounted = not total and self._row.ending.approximate
-            self._add_inferred(b"", (self._row.start.brakes.max_tokens if is_uncounted else total) - self._length)
+            self._add_inferred(b"", (self._limit if is_uncounted else total) - self._length)
         self._release()
+        so_far = count(len(self._row.steps), "token")
+        if self._can_go_on and (self._row.at_edit or (reason == "length" and self._length >= self._limit)):
+            return
         if reason == "length":
-            self._close(f"The server stopped at a limit of its own, after {count(self._length, 'token')}.")
+            self._close(f"The server stopped at a limit of its own, after {so_far}.")
         elif reason and not self._row.done:
             self._close(f"The server ended the output with finish_reason {quote(reason)}.")
         elif not self._row.done:
-            raise InspectorError(f"The server at {server} dropped the stream after {count(self._length, 'token')}.")
+            raise InspectorError(f"The server at {server} dropped the stream after {so_far}.")
 
     def _ran_out(self, total: int) -> bool:
         """Some servers report a normal stop at the limit. A stop token may be the last that fits, so more is needed."""
-        limit = self._row.start.brakes.max_tokens
-        if total < limit or self._held or self._last.matched is not None:
+        if total < self._limit or self._held or self._last.matched is not None:
             return False
-        return self._calls.last_is_cut or (self._last.reasoning_tokens or 0) >= limit
+        return self._calls.last_is_cut or (self._last.reasoning_tokens or 0) >= self._limit
 
     def _add_hidden_reasoning(self, missing: int) -> None:
         """Reasoning that was counted and not sent. It came first, and so is the first that a lower limit cuts."""
         sent = sum(step.part == "reasoning" for step in self._row.steps)
         hidden = min((self._last.reasoning_tokens or 0) - sent, missing, self._row.start.brakes.max_tokens)
-        if hidden > 0:
+        if hidden > 0 and not self._first:
             steps = (self._inferred(b"", self._length + n) for n in range(hidden))
             self._row.insert_first([replace(step, part="reasoning") for step in steps])
         # The reasoning is now all counted, so any other missing step is not part of it.
@@ -114,13 +130,14 @@ class StreamRecorder:
 
     @property
     def _length(self) -> int:
-        return len(self._row.steps) + bool(self._held)
+        """The number of steps in this stream."""
+        return len(self._row.steps) - self._first + bool(self._held)
 
     def _add_inferred(self, data: bytes, steps: int) -> None:
         self._placed += len(data)
-        for index in range(min(steps, self._row.start.brakes.max_tokens)):
+        for index in range(min(steps, self._limit)):
             piece = data[index:] if index == steps - 1 else data[index : index + 1]
-            self._add(self._inferred(piece, self._length))
+            self._add(self._inferred(piece, self._first + self._length))
 
     def _inferred(self, data: bytes, number: int) -> Step:
         # Empty steps differ from each other, or they would read as a loop.
@@ -130,7 +147,7 @@ class StreamRecorder:
         self._release()
         if step.special:
             self._held = step
-        elif not self._row.done:
+        elif not self.is_full:
             self._row.add(step)
 
     def _release(self) -> None:
@@ -140,7 +157,7 @@ class StreamRecorder:
         self._held = None
         if step.token_id == UNNAMED_EOS_ID:
             step = replace(step, token_id=stand_in_id(step.bytes))
-        if not self._row.done:
+        if not self.is_full:
             self._update_stop_tokens(step, stops=False)
             self._row.add(step)
 
@@ -151,7 +168,7 @@ class StreamRecorder:
             is_named = isinstance(matched, int) and self._vocabulary.dialect.has_tokenizer
             token = self._vocabulary.find(matched) if matched is not None and is_named else UNNAMED_EOS
             step = Step(token_id=token.token_id, bytes=token.bytes, special=True, inferred=True)
-        if not self._row.done:
+        if not self.is_full:
             self._update_stop_tokens(step, stops=True)
             self._row.add(step)
 
