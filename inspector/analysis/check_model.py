@@ -155,7 +155,8 @@ def _engines(config: StopConfig) -> dict[str, bool | None]:
     ends = config.info.stop_ids("template" if config.template or config.is_gguf else "tokenizer")
     banned = (config.generation_config or {}).get("suppress_tokens")
     outcomes: dict[str, bool | None] = {}
-    for engine in ["llama.cpp"] if config.is_gguf else ENGINES:
+    # What Ollama does depends on a Modelfile, which has a check of its own.
+    for engine in ["llama.cpp"] if config.is_gguf else [name for name in ENGINES if name != "ollama"]:
         stop_ids = config.engine_stop_ids(engine)
         stops = not config.unheeded(stop_ids) if config.template else set(ends) <= set(stop_ids)
         stops = stops and max(ends, default=0) < config.info.id_limit

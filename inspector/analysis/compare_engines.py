@@ -20,6 +20,7 @@ _DIFFERENCES = {
     "matches_inside_tokens": "misses a stop sequence that ends inside a token",
     "waits_for_whole_characters": "waits for a split character to complete before matching",
     "drops_unfinished_character": "leaves out a character that the ending cut in half",
+    "returns_raw_text": "leaves special tokens in the text, and broken characters out",
     "min_tokens": "ignores stop sequences within min_tokens",
     "priority": "reports another brake when two act on one step",
 }

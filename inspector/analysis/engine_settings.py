@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from inspector.common.errors import InspectorError
-from inspector.common.wording import listed
+from inspector.common.wording import listed, quote
 from inspector.trace.engines import ENGINES, default_stop_ids
 from inspector.trace.trace import Trace
 
@@ -22,6 +22,8 @@ class Snippet:
 
 def settings_for(trace: Trace, target: str) -> Snippet:
     check_target(target)
+    if target.lower() != "ollama":  # no other engine reads a Modelfile's stops
+        trace = trace.with_brakes(replace(trace.brakes, stop=trace.matcher().stop))
     return TARGETS[target.lower()](trace)
 
 
@@ -75,7 +77,17 @@ def _llama_cpp(trace: Trace) -> Snippet:
 
 def _ollama(trace: Trace) -> Snippet:
     settings, caveats = _gguf_settings(trace)
-    body = json.dumps({"options": {"num_predict": trace.brakes.max_tokens} | settings}, indent=2)
+    if settings["stop"]:
+        own = f" ({listed(map(quote, trace.model.stop_sequences))})" if trace.model.stop_sequences else ""
+        caveats.append(f"These stops replace the Modelfile's{own}. Add any of those that you still want.")
+    else:
+        del settings["stop"]  # an empty list would erase the Modelfile's
+    options = {"num_predict": trace.brakes.max_tokens, "presence_penalty": 0, "frequency_penalty": 0}
+    if trace.model.server_kind == "ollama" and isinstance(given := trace.extra_body.get("options"), dict):
+        options |= given
+    body = json.dumps({"options": options | settings}, indent=2)
+    if not trace.prompt.messages:
+        return Snippet("json", body, ('Add this and "raw": true to the body of POST /api/generate.', *caveats))
     return Snippet("json", body, ("Add this to the body of POST /api/chat or /api/generate.", *caveats))
 
 

@@ -35,6 +35,15 @@ ENGINES = {
         min_tokens="unsupported",
         reports={_TOKEN: "eos", _SEQUENCE: "word", _LENGTH: "limit", _CONTEXT: "limit"},
     ),
+    "ollama": Rule(
+        name="ollama",
+        stop_sources=("tokenizer", "well_known"),
+        winner="list_order",
+        sees_stop_token=False,
+        returns_raw_text=True,
+        min_tokens="unsupported",
+        reports=_OPENAI_WORDS,
+    ),
     "sglang": Rule(
         name="sglang",
         stop_sources=("config", "generation_config", "tokenizer"),

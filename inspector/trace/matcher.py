@@ -89,7 +89,7 @@ class Matcher(NamedTuple):
         return Ending(
             hit.reason,
             hit.step + (not uncounted),
-            stream.text_up_to(self._cut(stream, hit)),
+            self._text(stream, hit),
             hit.matched,
             *_API_WORDS[hit.reason],
             engine=self.rule.name,
@@ -118,6 +118,13 @@ class Matcher(NamedTuple):
         winner = self.rule.winner
         place = hit.start if winner == "earliest_start" else hit.end if winner == "earliest_end" else 0
         return hit.step, self.rule.priority.index(hit.reason), place
+
+    def _text(self, stream: Stream, hit: Hit) -> str:
+        if not self.rule.returns_raw_text:
+            return stream.text_up_to(self._cut(stream, hit))
+        steps = hit.step if hit.reason is Reason.STOP_TOKEN else hit.step + 1
+        end = hit.start if hit.reason is Reason.STOP_SEQUENCE else stream.full.edges[steps]
+        return stream.full.up_to(end).decode(errors="ignore")
 
     def _cut(self, stream: Stream, hit: Hit) -> int:
         """Where the returned text ends, as a position in `stream.plain`."""

@@ -49,6 +49,8 @@ class ModelInfo:
     bos_id: int | None = None
     stop_sources: dict[Source, tuple[int, ...]] = field(default_factory=dict)
     """The stop ids that each source names. `default` is what transformers would use."""
+    stop_sequences: tuple[str, ...] = ()
+    """Those of an Ollama model's Modelfile. As in Ollama, they apply unless the request has some of its own."""
     generation_settings: dict[str, Any] = field(default_factory=dict)
     """The checkpoint's own generation settings, which are not applied until asked for."""
     versions: dict[str, str] = field(default_factory=dict)

@@ -43,6 +43,8 @@ class Rule:
     waits_for_whole_characters: bool = False
     drops_unfinished_character: bool = False
     """Whether the tokens that were still waiting for the rest of a character are left out of the text."""
+    returns_raw_text: bool = False
+    """Whether the text keeps the spellings of special tokens, and loses only the bytes that make no character."""
     min_tokens: Literal["masks", "masks_and_delays_sequences", "unsupported"] = "masks"
     reports: dict[Reason, str] = field(default_factory=dict)
     """What the engine calls each ending."""

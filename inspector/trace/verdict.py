@@ -57,7 +57,9 @@ def _brake_verdict(trace: Trace, ending: Ending, spent: str) -> str:
         case Reason.STOP_TOKEN:
             return _stop_token_verdict(trace, ending.matched or "", length)
         case Reason.STOP_SEQUENCE:
-            return f"The stop sequence {quote(ending.matched or '')} ended the output after {length}."
+            is_models = ending.matched in trace.model.stop_sequences and not trace.brakes.stop
+            whose = "The model's own" if is_models else "The"
+            return f"{whose} stop sequence {quote(ending.matched or '')} ended the output after {length}."
         case Reason.MAX_TOKENS:
             return f"max_tokens cut the output after {length}."
         case Reason.CONTEXT_LIMIT:

@@ -1,9 +1,10 @@
 """Requests to one server, with every failure turned into a message that names its cause and holds no key."""
 
+import json
 import os
 import re
 from collections.abc import Awaitable, Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from typing import Any
 
 import httpx2
@@ -93,6 +94,21 @@ class Endpoint:
             # The type alone proves nothing: some frameworks put it on whatever they send.
             if is_empty and events.response.headers.get("content-type", "").startswith("text/html"):
                 raise self._web_page_error("")
+
+        with self.explaining():
+            yield from received(request)
+
+    def stream_lines(self, path: str, body: dict[str, Any]) -> Generator[Any, None, None]:
+        """Like `stream`, from a server that sends one JSON document on each line."""
+
+        async def request(deliver: Deliver) -> None:
+            response = await self._client.post(self._url(path), cast_to=httpx2.Response, body=body, stream=True)
+            async with aclosing(response):
+                rest = b""
+                async for data in response.aiter_bytes():  # aiter_lines would also split at U+0085 in a string
+                    *lines, rest = (rest + data).split(b"\n")
+                    for line in filter(bytes.strip, lines):
+                        await deliver(json.loads(line))
 
         with self.explaining():
             yield from received(request)

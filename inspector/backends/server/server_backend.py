@@ -44,6 +44,8 @@ class ServerBackend(Backend):
             context_size=dialect.context_size,
             has_template=self._vocabulary.has_template,
             stop_sources=self._vocabulary.stop_sources,
+            stop_sequences=dialect.stop_sequences,
+            generation_settings=dialect.generation_settings,
             versions={"openai": version("openai")},
             capabilities=Capabilities(
                 exact_ranks=False,

@@ -1,18 +1,22 @@
 """Ollama's own /api/chat and /api/generate. A whole response is the same as the last event of a stream."""
 
 import json
+import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Raw
 
 from inspector.calls.call import Call, Json
-from inspector.calls.events import Event
+from inspector.calls.events import Entry, Event
 from inspector.calls.finish_reasons import outcome_of
 from inspector.calls.providers.decoding import ABSENT, Fields, arguments_text, decode, seconds
 from inspector.calls.providers.logprobs import listed_entries
 from inspector.trace.steps import CallDelta
 from inspector.trace.tool_calls import ToolCall
+
+_LOST = "\ufffd".encode()
 
 
 class _Function(Fields):
@@ -87,4 +91,27 @@ def _event(chunk: _Chunk) -> Event:
     # Each call comes whole, and `ToolCallNumbers` tells apart those that share an index.
     deltas = tuple(CallDelta(0, it.name, it.arguments) for it in said.called())
     text, entries = reasoning + (said.content or ""), listed_entries(chunk.logprobs)
+    entries = _with_own_bytes(entries, text.encode(errors="replace"))
     return Event(text, entries, chunk.done_reason or None, None, chunk.eval_count, reasoning, deltas)
+
+
+def _with_own_bytes(entries: list[Entry], text: bytes) -> list[Entry]:
+    """In logprobs, each byte of a split character is U+FFFD. The text has it whole, so the bytes are found there."""
+    broken = [index for index, entry in enumerate(entries) if _LOST in entry.data]
+    if not broken:
+        return entries
+    first, end = broken[0], broken[-1] + 1
+    run = entries[first:end]
+    patterns = [rb"[\x80-\xff]".join(map(re.escape, entry.data.split(_LOST))) for entry in run]
+    start = len(os.path.commonprefix([text, b"".join(entry.data for entry in entries[:first])]))
+    if b"".join(entry.data for entry in run) in text:  # the model did write U+FFFD
+        return entries
+    found = re.compile(b"".join(b"(%s)" % pattern for pattern in patterns)).search(text, start)
+    # Ollama leaves out a character that was never finished.
+    pieces = found.groups() if found else [entry.data.replace(_LOST, b"") for entry in run]
+    return [*entries[:first], *map(_with_data, run, pieces), *entries[end:]]
+
+
+def _with_data(entry: Entry, data: bytes) -> Entry:
+    top = tuple(it._replace(data=data) if it[:2] == entry[:2] else it for it in entry.top)
+    return entry._replace(data=data, top=top)

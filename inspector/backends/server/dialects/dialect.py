@@ -39,7 +39,7 @@ def _listed_context(card: Body) -> int | None:
 
 
 class Dialect:
-    """OpenAI's API and nothing more, as hosted services and Ollama have it: no ids, and no tokenizer."""
+    """OpenAI's API and nothing more, as hosted services have it: no ids, and no tokenizer."""
 
     kind: ClassVar[str | None] = None
     has_tokenizer: ClassVar = False
@@ -57,6 +57,8 @@ class Dialect:
         self.vocab_size: int | None = None
         self.context_size = _listed_context(card)
         self.eos: str | None = None
+        self.stop_sequences: tuple[str, ...] = ()
+        self.generation_settings: Body = {}
         self._negotiation = Negotiation()
 
     def ids_of(self, text: str) -> list[int]:
