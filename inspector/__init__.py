@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from inspector.api.result_files import export_html, open_result, open_trace
     from inspector.api.saved_runs import SavedRuns
     from inspector.api.try_fix import try_fix
+    from inspector.api.wrap import wrap
     from inspector.calls.call import Outcome
     from inspector.common.errors import InspectorError
     from inspector.findings.finding import Finding
@@ -73,6 +74,7 @@ __all__ = [
     "sweep",
     "try_fix",
     "verdict",
+    "wrap",
 ]
 
 _IMPORTED_ON_USE = {
@@ -105,6 +107,7 @@ _IMPORTED_ON_USE = {
     "sweep": "inspector.analysis.sweep",
     "try_fix": "inspector.api.try_fix",
     "verdict": "inspector.trace.verdict",
+    "wrap": "inspector.api.wrap",
 }
 
 
@@ -124,4 +127,11 @@ def _save_result(result: Result, path: str | PathLike[str]) -> None:
     save_result(result, path)
 
 
+def _display_result(result: Result) -> str | None:
+    from inspector.render.notebook import notebook_html
+
+    return notebook_html(result)
+
+
 Result.writer = _save_result
+Result.displayer = _display_result

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import replace
 
 from inspector.api.run_setup import RunSetup
@@ -33,7 +33,7 @@ def run_batches(recordings: Sequence[BatchRecording], open_model: _OpenModel, pr
 
 def _run(recording: BatchRecording, open_model: _OpenModel, progress: Progress) -> None:
     request = recording.request
-    with open_model(request.settings.model, progress) as model:
+    with open_model(request.settings.model, progress) as model, model.refreshed():
         progress(f"{request.label}: reading the prompts", 0.0)
         rows = _prompt_rows(model, recording, progress)
         starts = [row.start for row in rows.values()]
@@ -77,8 +77,9 @@ def _sample_rows(model: RunSetup, recording: BatchRecording, starts: list[Trace]
 
 def _resumed(model: RunSetup, start: Trace, earlier: Trace) -> Recording:
     model.check_made(earlier)
-    if model.info.capabilities.continues:
-        return Recording(replace(start, steps=earlier.steps))
+    if earlier.model.capabilities.continues:
+        # A server's stop tokens may have been learned from this sample's stream.
+        return Recording(replace(start, steps=earlier.steps, model=earlier.model, candidates=earlier.candidates))
     # Under a higher limit every sample is drawn again: redrawing only the cut ones would favour short answers.
     if earlier.brakes != start.brakes or earlier.status is not Status.WHOLE:
         return Recording(start)
@@ -89,10 +90,11 @@ def _resumed(model: RunSetup, start: Trace, earlier: Trace) -> Recording:
 
 
 def _generate(model: RunSetup, rows: list[Recording], label: str, progress: Progress) -> None:
-    for _ in model.backend.generate(rows):
-        done = sum(row.done for row in rows)
-        work = sum(1 if row.done else len(row.steps) / row.start.brakes.max_tokens for row in rows)
-        progress(f"{label}: {done:,} of {len(rows):,} finished", min(1.0, work / len(rows)))
+    with closing(model.backend.generate(rows)) as steps:
+        for _ in steps:
+            done = sum(row.done for row in rows)
+            work = sum(1 if row.done else len(row.steps) / row.start.brakes.max_tokens for row in rows)
+            progress(f"{label}: {done:,} of {len(rows):,} finished", min(1.0, work / len(rows)))
 
 
 def _check_size(model: RunSetup, rows: int, max_tokens: int) -> None:

@@ -13,13 +13,13 @@ from inspector.common.progress import Progress, silent
 from inspector.storage.prompt_files import BUILT_IN
 from inspector.trace.batch import BatchRecording, BatchRequest
 from inspector.trace.model_choice import ModelChoice
-from inspector.trace.request import PromptInput, RunOptions, frozen_prompt
+from inspector.trace.request import AnyPrompt, RunOptions, frozen_prompts
 from inspector.trace.settings import several
 
 
 def compare(
     models: Iterable[str | PathLike[str] | ModelChoice | Model],
-    prompts: str | Sequence[PromptInput] = BUILT_IN,
+    prompts: AnyPrompt | Sequence[AnyPrompt] = BUILT_IN,
     *,
     answer: str | None = None,
     server: str | None = None,
@@ -32,7 +32,7 @@ def compare(
     A model that fails has its `problem` set, and the others still run. Ctrl+C keeps finished rows.
     """
     given = [it if isinstance(it, Model | ModelChoice) else ModelChoice.parse(it, server) for it in several(models)]
-    shared = tuple(map(frozen_prompt, several(prompts)))
+    shared = frozen_prompts(prompts)
 
     def request(model: Model | ModelChoice) -> BatchRequest:
         choice, label = (model.choice, model.info.choice.typed) if isinstance(model, Model) else (model, model.typed)

@@ -1,12 +1,13 @@
 """The object that `inspector.load` returns: a thin front over a back end."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from os import PathLike
 from typing import Any, Unpack
 
 from inspector.analysis.forecast import Forecast
 from inspector.api.batches import run_batches
+from inspector.api.generate_output import traces_of_output
 from inspector.api.run_setup import RunSetup, request_for, with_seed
 from inspector.backends.registry import load_backend
 from inspector.common.errors import InspectorError
@@ -15,7 +16,7 @@ from inspector.common.wording import count
 from inspector.trace.batch import BatchRecording, BatchRequest
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.recording import Recording
-from inspector.trace.request import BrakeOptions, PromptInput, Request, RunOptions, frozen_prompt
+from inspector.trace.request import AnyPrompt, BrakeOptions, Request, RunOptions, frozen_prompt, frozen_prompts
 from inspector.trace.trace import Trace
 from inspector.trace.verdict import ServerVerdict
 
@@ -55,8 +56,8 @@ class Model(RunSetup):
     def __repr__(self) -> str:
         return f"<Model {self.info.choice.typed}, {self.info.placement}>"
 
-    def trace(self, prompt: PromptInput, **options: Unpack[RunOptions]) -> Trace:
-        """Generate from text or a list of messages, recording every step."""
+    def trace(self, prompt: AnyPrompt, **options: Unpack[RunOptions]) -> Trace:
+        """Generate from text, a list of messages or token ids, recording every step."""
         return self.finish(self.start(prompt, **options))
 
     def run(self, request: Request) -> Trace:
@@ -86,8 +87,9 @@ class Model(RunSetup):
     def finish(self, recording: Recording, progress: Progress = silent) -> Trace:
         try:
             _report(recording, progress)
-            for _ in self.backend.generate([recording]):
-                _report(recording, progress)
+            with closing(self.backend.generate([recording])) as steps:
+                for _ in steps:
+                    _report(recording, progress)
         except InspectorError as error:
             recording.problem = str(error)
             error.partial = recording.trace()
@@ -101,23 +103,27 @@ class Model(RunSetup):
         self._check_prompt_fits(trace)
         return self.backend.own_verdict(self._under(trace, {}))
 
-    def score(self, prompt: PromptInput, answer: str, **options: Unpack[RunOptions]) -> Trace:
+    def score(self, prompt: AnyPrompt, answer: str, **options: Unpack[RunOptions]) -> Trace:
         """A trace of this answer and its stop token, as scored by the model. Nothing is generated."""
         recording, ids = self.start_scoring(request_for(self.choice, prompt, **options), answer)
         self.backend.score(recording, ids)
         return recording.trace()
 
+    def from_generate(self, output: Any, inputs: Any, **settings: Any) -> list[Trace]:
+        """A trace of each sequence that `generate(**inputs, **settings)` returned, scored by one more pass."""
+        with self.refreshed():
+            return traces_of_output(self, output, inputs, settings)
+
     def forecast(
         self,
-        prompt: PromptInput | Sequence[PromptInput],
+        prompt: AnyPrompt | Sequence[AnyPrompt],
         *,
         samples: int = 64,
         progress: Progress = silent,
         **options: Unpack[RunOptions],
     ) -> Forecast:
         """Sample a prompt, or several in equal shares. Temperature defaults to 1; Ctrl+C keeps what there is."""
-        is_one = isinstance(prompt, str | Mapping) or not prompt or isinstance(prompt[0], Mapping)
-        request = forecast_request(self.choice, [prompt] if is_one else prompt, samples, **options)
+        request = forecast_request(self.choice, frozen_prompts(prompt) or [""], samples, **options)
         (batch,) = run_batches([BatchRecording(request)], lambda *_: nullcontext(self), progress)
         forecast = Forecast.of([batch], limit=request.settings.brakes.max_tokens)
         if batch.problem:

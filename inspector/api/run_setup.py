@@ -1,7 +1,8 @@
 """From a request or a trace to a checked recording that is ready to start. Nothing here generates."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any, Unpack
 
@@ -12,7 +13,7 @@ from inspector.tokenizing.prompt_encoding import plain_template_args, with_tools
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.model_info import ModelInfo
 from inspector.trace.recording import Recording
-from inspector.trace.request import BrakeOptions, Edit, PromptInput, Request, RunOptions, given_options
+from inspector.trace.request import AnyPrompt, BrakeOptions, Edit, Request, RunOptions, given_options
 from inspector.trace.settings import MOST_TOKENS, Caps, Sampling, several
 from inspector.trace.tokens import Token
 from inspector.trace.trace import Trace
@@ -20,7 +21,7 @@ from inspector.trace.trace import Trace
 _SAMPLING_OFF = asdict(Sampling())
 
 
-def request_for(model: ModelChoice, prompt: PromptInput = "", **options: Unpack[RunOptions]) -> Request:
+def request_for(model: ModelChoice, prompt: AnyPrompt = "", **options: Unpack[RunOptions]) -> Request:
     """The request that these arguments of `Model.trace` make."""
     if (tools := options.pop("tools", None)) is not None:
         options["template_args"] = with_tools(options.get("template_args"), tools, "`tools`")
@@ -40,15 +41,35 @@ class RunSetup:
         self.caps = caps
         self.choice = replace(choice or backend.info.choice, device=None)
         """The model as it was asked for. `info` says what that came to."""
+        self._is_refreshed = False
 
     @property
     def info(self) -> ModelInfo:
         return self.backend.info
 
-    def start(self, prompt: PromptInput, **options: Unpack[RunOptions]) -> Recording:
+    @contextmanager
+    def refreshed(self) -> Iterator[None]:
+        """Look at the model once for all the runs that are set up inside, not once for each."""
+        was_refreshed = self._is_refreshed
+        self._refresh_if_due()
+        self._is_refreshed = True
+        try:
+            yield
+        finally:
+            self._is_refreshed = was_refreshed
+
+    def _refresh_if_due(self) -> None:
+        if not self._is_refreshed:
+            self._refresh()
+
+    def _refresh(self) -> None:
+        """Bring `info` up to date. Only a model that the caller holds can change."""
+
+    def start(self, prompt: AnyPrompt, **options: Unpack[RunOptions]) -> Recording:
         return self.start_request(request_for(self.choice, prompt, **options))
 
     def start_request(self, request: Request) -> Recording:
+        self._refresh_if_due()
         request = with_seed(request)
         self._check_supported(request)
         written = written_prompt(request.prompt, request.chat, request.template_args, self.info.has_template)
@@ -104,7 +125,9 @@ class RunSetup:
         empty = self.start_request(
             replace(plain, template_args=request.template_args, alternatives=request.alternatives)
         ).start
-        turn_ends = self.info.stop_ids("template")[:1] if empty.prompt.messages else ()
+        turn_ends = self.info.stop_ids("template")[:1]
+        if not (empty.prompt.messages or (empty.prompt.is_ids and set(turn_ends) <= set(empty.prompt.ids))):
+            turn_ends = ()  # not a chat
         if not (ends := [*turn_ends, *empty.stop_ids]):
             raise InspectorError(f"{self.info.name} names no stop token, so there is none to score.")
         ids = [*self.backend.encode_answer(empty.prompt, answer), ends[0]]
@@ -120,6 +143,7 @@ class RunSetup:
 
     def check_made(self, trace: Trace) -> None:
         """Refuse a trace that other weights made."""
+        self._refresh_if_due()
         # Two names for one commit are the same model.
         is_same_commit = self.info.revision and self.info.revision == trace.model.revision
         identity = () if is_same_commit else ("name", "server", "revision", "vocab_size")

@@ -1,7 +1,8 @@
 """A result as one HTML file, drawn by the dashboard's own scripts, that needs no network."""
 
 import json
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.check_model import ModelCheck
@@ -43,49 +44,59 @@ MOST_STEPS = 50_000
 _SCRIPTS = ("shared", "ribbon", "step_panel", "export")
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 
-
-def trace_html(trace: Trace) -> bytes:
-    return _page(verdict(trace), "", None, [_detail(trace)])
+_Result = TypeVar("_Result")
 
 
-def comparison_html(comparison: Comparison) -> bytes:
+class Page(NamedTuple):
+    title: str
+    overview: str
+    chart: Figure | None
+    details: list[dict[str, Any]]
+    """The traces that can be opened."""
+
+
+def trace_page(trace: Trace) -> Page:
+    return Page(verdict(trace), "", None, [_detail(trace)])
+
+
+def comparison_page(comparison: Comparison, most_steps: int = MOST_STEPS) -> Page:
     top = comparison_view.comparison_headline(comparison) + "".join(map(note_html, problems(comparison.batches)))
-    return _side_by_side(comparison, top) if comparison.is_single else _prompt_set(comparison, top)
+    return _side_by_side(comparison, top) if comparison.is_single else _prompt_set(comparison, top, most_steps)
 
 
-def forecast_html(forecast: Forecast) -> bytes:
+def forecast_page(forecast: Forecast) -> Page:
     notes = "".join(map(note_html, problems(forecast.batches)))
-    return _page("Forecast", forecast_headline(forecast) + notes + limits_table(forecast), length_chart(forecast), [])
+    return Page("Forecast", forecast_headline(forecast) + notes + limits_table(forecast), length_chart(forecast), [])
 
 
-def check_html(check: ModelCheck) -> bytes:
+def check_page(check: ModelCheck) -> Page:
     parts = [check_headline(check), *check_tables(check), *map(finding_html, check.findings)]
     if check.diff:
         parts.append(f"<h2>The corrected generation_config.json</h2>{text_html(check.diff)}")
-    return _page("Model check", "".join(parts), None, [])
+    return Page("Model check", "".join(parts), None, [])
 
 
-def audit_html(audit: Audit) -> bytes:
+def audit_page(audit: Audit) -> Page:
     parts = [audit_headline(audit), *map(finding_html, audit.findings)]
     if audit.bad_rows:
         parts.append(table_html(["Bad row", "Problem"], [list(map(safe, row)) for row in audit.bad_rows.items()]))
-    return _page("Training data audit", "".join(parts), example_lengths_chart(audit), [])
+    return Page("Training data audit", "".join(parts), example_lengths_chart(audit), [])
 
 
-def explanation_html(explanation: Explanation) -> bytes:
+def explanation_page(explanation: Explanation) -> Page:
     parts = [
         verdict_html(choice) + call_text_html(choice.call) + "".join(map(finding_html, choice.findings))
         for choice in explanation.choices
     ]
     details = [_tokens(trace) | {"above": "<h2>Tokens</h2>", "below": ""}] if (trace := explanation.trace) else []
-    return _page("Explained call", "".join(parts) + correction_html(explanation), None, details)
+    return Page("Explained call", "".join(parts) + correction_html(explanation), None, details)
 
 
-def log_html(report: LogReport) -> bytes:
-    return _page("Log", log_view.log_overview(report), log_view.timeline_chart(report), [])
+def log_page(report: LogReport) -> Page:
+    return Page("Log", log_view.log_overview(report), log_view.timeline_chart(report), [])
 
 
-def _side_by_side(comparison: Comparison, top: str) -> bytes:
+def _side_by_side(comparison: Comparison, top: str) -> Page:
     named, scored = comparison_view.named_traces(comparison), comparison.is_scored
     sentences = [readiness(trace).sentence if scored else verdict(trace) for _, trace in named]
     rows = [
@@ -94,26 +105,26 @@ def _side_by_side(comparison: Comparison, top: str) -> bytes:
     ]
     details = [_detail(trace, sentence) for (_, trace), sentence in zip(named, sentences, strict=True)]
     curves = eos_curves(named, "character" if scored else "token") if named else None
-    return _page("Comparison", top + table_html(["Model", "Ending"], rows), curves, details)
+    return Page("Comparison", top + table_html(["Model", "Ending"], rows), curves, details)
 
 
-def _prompt_set(comparison: Comparison, top: str) -> bytes:
+def _prompt_set(comparison: Comparison, top: str, most_steps: int) -> Page:
     details: list[dict[str, Any]] = []
     rows, steps = [], 0
     for index, prompt in enumerate(comparison.request[0].prompts):
         rows.append(row := [safe(quote(prompt_text(prompt), 90))])
         for model in comparison:
             label, trace = comparison_view.outcome_cell(model, index), model.traces.get(index)
-            if trace and (steps := steps + len(trace.steps)) <= MOST_STEPS:
+            if trace and (steps := steps + len(trace.steps)) <= most_steps:
                 row.append(_opener(len(details), label))
                 details.append(_detail(trace))
             else:
                 row.append(safe(label))
     grid = f'<div class="si-grid">{table_html(["Prompt", *(model.name for model in comparison)], rows)}</div>'
     if not (complete := comparison.complete):
-        return _page("Comparison", top + grid, None, details)
+        return Page("Comparison", top + grid, None, details)
     top += comparison_view.set_table(complete) + grid
-    return _page("Comparison", top, comparison_view.shares_chart(complete), details)
+    return Page("Comparison", top, comparison_view.shares_chart(complete), details)
 
 
 def _opener(index: int, label: str) -> str:
@@ -123,6 +134,8 @@ def _opener(index: int, label: str) -> str:
 def _detail(trace: Trace, sentence: str = "") -> dict[str, Any]:
     prompt = trace.prompt.text or prompt_text(trace.prompt.raw or trace.prompt.messages or "")
     texts = f"<h2>Returned text</h2>{returned_html(trace)}<h2>Prompt</h2>{text_html(prompt)}"
+    if trace.model.capabilities.continues and not trace.model.capabilities.reloads:
+        texts += note_html(f"{trace.model.name} was an object in a program's memory, and cannot be loaded by name.")
     return _tokens(trace) | {
         "above": headline_html(trace.ending.reason, sentence or verdict(trace), finish_line(trace, trace.ending)),
         "below": "".join(map(finding_html, diagnose(trace))) + texts,
@@ -139,18 +152,37 @@ def _tokens(trace: Trace) -> dict[str, Any]:
     }
 
 
-def _page(title: str, overview: str, chart: Figure | None, details: list[dict[str, Any]]) -> bytes:
-    from plotly.offline import get_plotlyjs
-
-    data = {"chart": chart and chart.spec, "traces": details, "margins": PLOT_MARGINS}
+def document(page: Page, chart_script: str, style: str = "") -> bytes:
+    """`chart_script` defines `plot(id, spec)`."""
+    data = {"chart": page.chart and page.chart.spec, "traces": page.details, "margins": PLOT_MARGINS}
     parts = [asset(f"{name}.js").replace("export default function", f"function {name}") for name in _SCRIPTS]
     # Inside a script element, only a "<" could end it.
     payload = json.dumps(data, separators=(",", ":")).replace("<", r"\u003c")
     return (
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{safe(title)}</title>'
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{safe(page.title)}</title>'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f'<meta name="viewport" content="width=device-width">{style_sheet()}<style>{asset("export.css")}</style>'
-        f'<main><section id="overview">{overview}<div id="overview-chart"></div></section>{asset("export.html")}</main>'
-        f'<script id="data" type="application/json">{payload}</script>'
-        f"<script>{get_plotlyjs() if chart or details else ''}</script><script>{''.join(parts)}</script></html>"
+        f'<meta name="viewport" content="width=device-width">{style_sheet()}'
+        f"<style>{asset('export.css')}{style}</style>"
+        f'<main><section id="overview">{page.overview}<div id="overview-chart"></div></section>'
+        f'{asset("export.html")}</main><script id="data" type="application/json">{payload}</script>'
+        f"<script>{chart_script}</script><script>{''.join(parts)}</script></html>"
     ).encode(errors="backslashreplace")
+
+
+def _exporter(page_of: Callable[[_Result], Page]) -> Callable[[_Result], bytes]:
+    def export(result: _Result) -> bytes:
+        from plotly.offline import get_plotlyjs
+
+        page = page_of(result)
+        return document(page, f"{get_plotlyjs()};\n{asset('plotly_chart.js')}" if page.chart or page.details else "")
+
+    return export
+
+
+trace_html = _exporter(trace_page)
+comparison_html = _exporter(comparison_page)
+forecast_html = _exporter(forecast_page)
+check_html = _exporter(check_page)
+audit_html = _exporter(audit_page)
+explanation_html = _exporter(explanation_page)
+log_html = _exporter(log_page)

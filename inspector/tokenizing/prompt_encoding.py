@@ -3,12 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from inspector.common.errors import InspectorError, check_text, gist
 from inspector.tokenizing.chat_template import ChatTemplate, TemplateRefusedError
 from inspector.trace.request import Message, PromptInput
 from inspector.trace.settings import LONGEST_PROMPT
+from inspector.trace.token_ids import prompt_ids
+from inspector.trace.tokens import Token
 from inspector.trace.trace import Prompt
 
 if TYPE_CHECKING:  # a server's prompts need no transformers
@@ -23,10 +25,14 @@ _RESERVED_ARGUMENTS = {"tokenize", "conversation", "return_dict", "return_tensor
 def written_prompt(
     prompt: PromptInput, chat: bool | None, template_args: Mapping[str, Any] | None, has_template: bool
 ) -> Prompt:
-    """What the caller wrote, checked, and with no tokens yet."""
+    """What the caller wrote, checked, and with no tokens yet. Token ids have no text yet."""
     if not prompt:
         raise InspectorError("The prompt is empty. Write something for the model to answer or continue.")
     options = plain_template_args(template_args)
+    if ids := prompt_ids(prompt):
+        if chat or options:
+            raise InspectorError("Token ids are used as they are, so they take no chat template, tools or options.")
+        return Prompt(tokens=tuple(Token(token_id=token_id, bytes=b"") for token_id in ids))
     if isinstance(prompt, str):
         check_text("The prompt", prompt, LONGEST_PROMPT)
     if chat or (chat is None and (has_template or not isinstance(prompt, str))):
@@ -60,6 +66,8 @@ def with_tools(template_args: Mapping[str, Any] | None, tools: object, source: s
 
 def encoded_prompt(vocabulary: "Vocabulary", prompt: Prompt) -> Prompt:
     """A chat goes through the template, which writes the special tokens; raw text gets the tokenizer's."""
+    if prompt.is_ids:
+        return replace(prompt, tokens=vocabulary.tokens(prompt.ids))
     text = _render(vocabulary, prompt.messages, prompt.template_args) if prompt.messages else prompt.raw or ""
     check_text("The prompt", text, LONGEST_PROMPT)
     ids = vocabulary.encode(text, add_special_tokens=not prompt.messages)
@@ -82,7 +90,7 @@ def _messages(prompt: Any) -> tuple[Message, ...]:
     if isinstance(prompt, str):
         return ({"role": "user", "content": prompt},)
     if isinstance(prompt, Mapping) or not isinstance(prompt, Sequence):
-        raise InspectorError(f"A prompt is text or a list of messages, not {type(prompt).__name__}.")
+        raise InspectorError(f"A prompt is text or a list of messages or token ids, not {type(prompt).__name__}.")
     for number, message in enumerate(prompt, 1):
         if not isinstance(message, Mapping) or not isinstance(message.get("role"), str):
             raise InspectorError(f'Message {number} needs a role, as in {{"role": "user", "content": "Hi"}}.')
@@ -135,7 +143,11 @@ def _check_nesting(name: str, value: Any) -> None:
     raise InspectorError(f"{name} must not be nested more than {MOST_NESTING} levels deep.")
 
 
-def answer_ids(vocabulary: "Vocabulary", prompt: Prompt, answer: str, is_encoder_decoder: bool) -> list[int]:
+class Encoder(Protocol):
+    def encode(self, text: str) -> list[int]: ...
+
+
+def answer_ids(vocabulary: Encoder, prompt: Prompt, answer: str, is_encoder_decoder: bool) -> list[int]:
     """The tokens by which a model would write this answer after the prompt."""
     check_text("The answer", answer, LONGEST_PROMPT)
     if not answer.strip():

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, TypedDict, Unpack
+from typing import Any, Protocol, TypedDict, Unpack
 
 from inspector.common.errors import InspectorError, check_whole, gist
 from inspector.trace.model_choice import ModelChoice
@@ -17,9 +17,17 @@ from inspector.trace.settings import (
     check_brakes,
     several,
 )
+from inspector.trace.token_ids import ids_prompt, unpadded_rows
+
+
+class Array(Protocol):
+    def tolist(self) -> Any: ...
+
 
 Message = dict[str, Any]
 PromptInput = str | Sequence[Mapping[str, Any]]
+AnyPrompt = PromptInput | Sequence[int] | Mapping[str, Any] | Array
+"""Text, messages, or token ids: a list, a tensor or a tokenizer's output."""
 TextOrMessages = str | tuple[Message, ...]
 StopSequences = str | Iterable[str]
 StopTokens = int | str | Iterable[int | str]
@@ -106,7 +114,7 @@ class Request:
             object.__setattr__(self, "chat", True)
         object.__setattr__(self, "prompt", prompt)
 
-    def changed(self, prompt: PromptInput | None = None, **options: Unpack[RunOptions]) -> "Request":
+    def changed(self, prompt: AnyPrompt | None = None, **options: Unpack[RunOptions]) -> "Request":
         """This request with arguments of `Model.trace` applied, such as the `settings` of a finding's fix."""
         given = given_options(options, RunOptions)
         if "tools" in given:
@@ -160,8 +168,22 @@ def _json_object(extra_body: object) -> dict[str, Any]:
 
 
 def frozen_prompt(prompt: Any) -> Any:
-    """A list of messages as a tuple. Anything else is left for the prompt's own checks to judge."""
+    """Messages or token ids as a tuple. Anything else is left for the prompt's own checks to judge."""
+    if rows := unpadded_rows(prompt):
+        if len(rows) > 1:
+            raise InspectorError(f"These token ids are a batch of {len(rows):,} prompts. Give one row at a time.")
+        return ids_prompt(rows[0])
+    prompt = prompt.tolist() if hasattr(prompt, "tolist") else prompt
     return tuple(prompt) if isinstance(prompt, list) else prompt
+
+
+def frozen_prompts(prompts: Any) -> tuple[TextOrMessages, ...]:
+    """One prompt, several, or a batch of token ids, as a set."""
+    if rows := unpadded_rows(prompts):
+        return tuple(map(ids_prompt, rows))
+    items = (prompts,) if isinstance(prompts, Mapping) else several(prompts)
+    is_one_chat = items and isinstance(items[0], Mapping) and "role" in items[0] and items[0] is not prompts
+    return (items,) if is_one_chat else tuple(map(frozen_prompt, items))
 
 
 def lone_user_text(prompt: object) -> str | None:

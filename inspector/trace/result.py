@@ -30,6 +30,13 @@ class Result:
     writer: ClassVar[Callable[[Any, str | PathLike[str]], None]]
     """Set by the package's `__init__`, because file formats and HTML are built on top of this module."""
 
+    displayer: ClassVar[Callable[[Any], str | None]]
+    """Set in the same way."""
+
+    def _repr_html_(self) -> str | None:
+        """What a notebook shows."""
+        return Result.displayer(self)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write it as JSON, which opens again; or export it, if the name ends in `.csv` or `.html`."""
         Result.writer(self, path)

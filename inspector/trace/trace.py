@@ -18,6 +18,7 @@ from inspector.trace.settings import DEFAULT_ALTERNATIVES, MOST_ALTERNATIVES, MO
 from inspector.trace.steps import Step, in_context
 from inspector.trace.stop_rule import OWN_RULE, Reason, Rule
 from inspector.trace.stream import Stream
+from inspector.trace.token_ids import ids_prompt
 from inspector.trace.tokens import UNNAMED_EOS_ID, Token, token_texts
 from inspector.trace.turn import Turn, TurnReader
 
@@ -32,6 +33,11 @@ class Prompt:
     template_args: dict[str, Any] = field(default_factory=dict)
     tools_dropped: bool = False
     """Whether tools were given and the template wrote the same text as without them."""
+
+    @property
+    def is_ids(self) -> bool:
+        """Whether the caller gave the tokens themselves."""
+        return bool(self.tokens) and self.raw is None and self.messages is None
 
     @property
     def tool_names(self) -> set[str]:
@@ -124,7 +130,7 @@ class Trace(Result):
         past_ending = len(self.steps) - self.ending.tokens if self.model.capabilities.continues else 0
         return Request(
             model=self.requested_model or self.model.choice,
-            prompt=text or prompt.messages or "",
+            prompt=ids_prompt(prompt.ids) if prompt.is_ids else text or prompt.messages or "",
             chat=None if text is None or is_chat == has_template else is_chat,
             template_args=prompt.template_args,
             extra_body=self.extra_body,
@@ -234,7 +240,8 @@ class Trace(Result):
     def matcher(self, brakes: Brakes | None = None, rule: Rule = OWN_RULE) -> Matcher:
         brakes = brakes or self.brakes
         stop_ids = self._stop_ids(brakes, rule)
-        return Matcher(stop_ids, brakes.stop, brakes.max_tokens, self.room, self.sampling.min_tokens, rule)
+        stop = brakes.stop or self.model.stop_sequences
+        return Matcher(stop_ids, stop, brakes.max_tokens, self.room, self.sampling.min_tokens, rule)
 
     def steps_valid_for(self, matcher: Matcher) -> int:
         """How many steps would have come out the same. Masking other tokens makes another stream."""

@@ -35,9 +35,13 @@ def architectures(name: str, config: Any) -> list[Architecture]:
     if not listed or (saved_as and not generating):
         kind = saved_as[0].__name__ if saved_as else config.model_type
         raise InspectorError(f"{name} is a {kind}, which cannot generate text from a text prompt.")
+    check_supported(name, config)
+    return [Architecture(kind, _config_for(kind, config)) for kind in dict.fromkeys(generating[:1] + listed)]
+
+
+def check_supported(name: str, config: Any) -> None:
     if config.model_type in UNSUPPORTED:
         raise InspectorError(f"{name} cannot be traced: {config.model_type} models do not use transformers' KV cache.")
-    return [Architecture(kind, _config_for(kind, config)) for kind in dict.fromkeys(generating[:1] + listed)]
 
 
 def _config_for(model_class: Any, config: Any) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from inspector.backends.local.decoder import bytes_per_token
+from inspector.backends.local.decoder import bytes_per_token, input_device
 from inspector.backends.local.memory import free_memory
 from inspector.backends.local.model_quirks import UNBATCHED
 from inspector.trace.recording import Recording
@@ -62,16 +62,16 @@ def unfinished_rows(rows: Sequence[Recording]) -> list[int]:
 def _fits(batch: list[Recording], model: Any) -> bool:
     if model.config.model_type in UNBATCHED:
         return False
-    widest = batch[-1].start
+    widest, device = batch[-1].start, input_device(model)
     width = _prompt_length(batch[-1])
     distinct = 1 + sum(a.start.prompt is not b.start.prompt for a, b in pairwise(batch))
-    if len(batch) > _MOST_ROWS.get(model.device.type, _MOST_ROWS_ON_ACCELERATORS):
+    if len(batch) > _MOST_ROWS.get(device.type, _MOST_ROWS_ON_ACCELERATORS):
         return False
     if distinct > 1 and (distinct * width > _MOST_PREFILL_TOKENS or width > 3 * _prompt_length(batch[0]) + 64):
         return False
     length = min(width + widest.brakes.max_tokens, widest.model.context_size or 2**31)
     per_row = 2 * length * bytes_per_token(model) + _LOGIT_COPIES * 4 * widest.model.id_limit
-    return len(batch) * per_row <= _MEMORY_SHARE * free_memory(model.device)
+    return len(batch) * per_row <= _MEMORY_SHARE * free_memory(device)
 
 
 def _prompt_length(row: Recording) -> int:

@@ -15,7 +15,7 @@ class Decoder:
 
     def __init__(self, model: Any, prompts: list[list[int]]) -> None:
         self._model = model
-        self._device = model.device
+        self._device = input_device(model)
         self._accepted = inspect.signature(model.forward).parameters
         self.cache: Any = None
         self._encoded: Tensor | None = None
@@ -37,6 +37,10 @@ class Decoder:
         """How many columns of `ids` come before the generated tokens."""
         self._cached = 0
         """How many columns of `ids` are in the KV cache."""
+
+    @property
+    def device(self) -> torch.device:
+        return self._device
 
     def append(self, tokens: list[list[int]]) -> None:
         self.ids = torch.cat([self.ids, torch.tensor(tokens, dtype=torch.long, device=self._device)], dim=1)
@@ -81,7 +85,7 @@ class Decoder:
         outputs = self._call_model(inputs)
         self.cache = outputs.get("cache")
         self._cached = 0 if self.cache is None else end
-        logits: Tensor = outputs.logits[:, -logits_to_keep:].float()
+        logits: Tensor = outputs.logits[:, -logits_to_keep:].to(self._device, torch.float32)
         return logits
 
     def _call_model(self, inputs: dict[str, Any]) -> Any:
@@ -99,6 +103,11 @@ class Decoder:
         if "position_ids" in self._accepted:
             arguments["position_ids"] = (mask[:, :end].cumsum(dim=1) - 1).clamp(min=0)
         return arguments
+
+
+def input_device(model: Any) -> torch.device:
+    """Where inputs go. Offloaded weights are on no device, and accelerate's hooks move the inputs on from here."""
+    return next((weight.device for weight in model.parameters() if not weight.is_meta), torch.device("cpu"))
 
 
 def bytes_per_token(model: Any) -> int:

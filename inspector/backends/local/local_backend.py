@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -33,14 +33,17 @@ _SCORED_PER_PASS = 512  # bounds the memory that the logits take
 class LocalBackend(Backend):
     """Safe to share between threads: runs interleave step by step, and no state of one reaches another."""
 
+    _without_gradients: ClassVar[Any] = torch.inference_mode
+
     def __init__(
         self, checkpoint: Checkpoint, placement: Placement, network: Any, speedups: bool, fingerprint: str | None
     ) -> None:
         self.placement = placement
         self.vocabulary = checkpoint.vocabulary
         self.network = network
+        self.generation_config = network.generation_config
         self._lock = threading.RLock()  # reentrant, because a dropped generator may be closed at any point
-        with _explaining_failures(checkpoint.files.name), torch.inference_mode():
+        with explaining_failures(checkpoint.files.name), torch.inference_mode():
             self.speedups = Speedups(network) if speedups else NoSpeedups(network)
         self.info = self._describe(checkpoint, fingerprint)
         release_freed_memory()
@@ -50,6 +53,12 @@ class LocalBackend(Backend):
         other = copy.copy(self)
         other.vocabulary, other.info = checkpoint.vocabulary, self._describe(checkpoint, self.info.fingerprint)
         return other
+
+    @property
+    def pad_id(self) -> int | None:
+        """What generate() fills a batch's finished rows with."""
+        pad: int | None = self.generation_config.pad_token_id
+        return pad
 
     def encode(self, prompt: Prompt) -> Prompt:
         return encoded_prompt(self.vocabulary, prompt)
@@ -83,7 +92,7 @@ class LocalBackend(Backend):
         with self._inference():
             resumed = self.speedups.resume(batch)
         decoder, logits = resumed or (yield from self._prefill(batch))
-        sampler = Sampler(batch[0].start, self.network.generation_config, decoder.prompt_width, self.placement.device)
+        sampler = Sampler(batch[0].start, self.generation_config, decoder.prompt_width, decoder.device)
         try:
             yield from self._decode(decoder, logits, batch, sampler)
         except GeneratorExit:
@@ -133,12 +142,12 @@ class LocalBackend(Backend):
     @contextmanager
     def _inference(self) -> Iterator[None]:
         """Sole use of the network. Never held across a `yield`, so that other runs can interleave."""
-        with _explaining_failures(self.info.name), self._lock, torch.inference_mode():
+        with explaining_failures(self.info.name), self._lock, self._without_gradients():
             yield
 
 
 @contextmanager
-def _explaining_failures(name: str) -> Iterator[None]:
+def explaining_failures(name: str) -> Iterator[None]:
     try:
         yield
     except (torch.OutOfMemoryError, MemoryError) as error:

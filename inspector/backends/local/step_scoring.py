@@ -19,7 +19,8 @@ def record_steps(logits: Tensor, sampled: SamplerOutput, rows: Sequence[Recordin
     stop_ids = [token.token_id for token in trace.candidates]
     logprobs = logits.log_softmax(dim=-1)
     # The floor keeps 0 * -inf out of the sum.
-    entropies = (-torch.linalg.vecdot(logprobs.exp(), logprobs.clamp(min=-1e4))).tolist()
+    with torch.autocast(logits.device.type, enabled=False):  # a caller's autocast would round it to 16 bits
+        entropies = (-torch.linalg.vecdot(logprobs.exp(), logprobs.clamp(min=-1e4))).tolist()
     if any(map(math.isnan, entropies)):
         raise InspectorError(
             f"{trace.model.name} produced scores that are not numbers at step {len(rows[0].steps)}. "

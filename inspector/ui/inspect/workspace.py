@@ -182,7 +182,12 @@ class Workspace:
                 self.go_on()
 
     def _continue(self, kind: _Kind, begin: Callable[[Model, Trace], Recording]) -> None:
-        if trace := self.trace:
+        if self.trace and not self.trace.model.capabilities.reloads:
+            self.problem = (
+                f"{self.trace.model.name} cannot be loaded by name, so this page cannot go on from its trace. "
+                "Extend or branch it in the program that holds the model."
+            )
+        elif trace := self.trace:
             choice = loaded_choice(trace) or sharing.as_hosted(trace.exact_model)
             self._start(Pending(kind), choice, lambda model: begin(model, trace))
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from inspector.backends.local.decoder import Decoder
+from inspector.backends.local.decoder import Decoder, input_device
 from inspector.backends.local.speedups.direct_calls import DirectCalls
 from inspector.backends.local.speedups.fast_decoder import FastDecoder
 
@@ -18,11 +18,12 @@ def prefill_chunk(decoder: Decoder) -> bool:
     return decoder.cache_ahead(max(1, _CHUNK_TOKENS // len(decoder.prompts)))
 
 
-def gives_same_logits(model: Any, calls: DirectCalls) -> bool:
+def gives_same_logits(model: Any, calls: DirectCalls | None) -> bool:
     """Whether the logits are the same however many tokens are fed at a time. Architectures differ, so it is tried."""
     rope = str(getattr(model.config.get_text_config(decoder=True), "rope_parameters", ""))
     # A short trial would miss these: 16-bit rounding depends on the chunks, and these RoPE types on the length.
-    if model.dtype is not torch.float32 or "dynamic" in rope or "longrope" in rope:
+    is_16_bit = model.dtype is not torch.float32 or torch.is_autocast_enabled(input_device(model).type)
+    if is_16_bit or "dynamic" in rope or "longrope" in rope:
         return False
     whole, chunked = FastDecoder(model, [_TRIAL_PROMPT], calls), FastDecoder(model, [_TRIAL_PROMPT], calls)
     expected = whole.feed([_TRIAL_PROMPT])

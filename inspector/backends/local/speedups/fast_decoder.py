@@ -1,5 +1,6 @@
 """The decoder that the speedups share: direct module calls, a preallocated KV cache, and rewinding."""
 
+from contextlib import nullcontext
 from typing import Any
 
 from transformers.cache_utils import DynamicSlidingWindowLayer
@@ -10,7 +11,9 @@ from inspector.backends.local.speedups.preallocated_cache import PreallocatedLay
 
 
 class FastDecoder(Decoder):
-    def __init__(self, model: Any, prompts: list[list[int]], calls: DirectCalls, expected_tokens: int = 0) -> None:
+    def __init__(
+        self, model: Any, prompts: list[list[int]], calls: DirectCalls | None, expected_tokens: int = 0
+    ) -> None:
         super().__init__(model, prompts)
         self._calls, self._expected_tokens = calls, expected_tokens
 
@@ -44,7 +47,7 @@ class FastDecoder(Decoder):
             self._cached = length
 
     def _call_model(self, inputs: dict[str, Any]) -> Any:
-        with self._calls.unless_hooked():
+        with self._calls.unless_hooked() if self._calls else nullcontext():
             outputs = super()._call_model(inputs)
         if outputs.get("cache") is not self.cache:
             preallocate(outputs.get("cache"), self._expected_tokens)

@@ -32,7 +32,7 @@ class PreallocatedLayer(DynamicLayer):  # type: ignore[misc]
 
     def reorder_cache(self, beam_idx: Tensor) -> None:
         """Dropping rows copies only those that change place."""
-        rows = len(beam_idx)
+        rows, beam_idx = len(beam_idx), beam_idx.to(self.keys.device)
         if rows > len(self.keys):
             super().reorder_cache(beam_idx)
             self._buffers = [self.keys, self.values]

@@ -51,28 +51,20 @@ class NoSpeedups:
         """Take a decoder whose run has ended or was cancelled."""
 
 
-class Speedups(NoSpeedups):
-    """Rewrites the network in place, for inference only. The network never refers back to this object."""
+class LoopSpeedups(NoSpeedups):
+    """Those that leave the network as it is, and keep nothing from one run to the next."""
 
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: Any, direct_calls: DirectCalls | None = None) -> None:
         super().__init__(network)
-        is_packed = pack_weights(network, lambda: Decoder(network, [[0, 0]]).feed([[]]))
-        is_fused = fuse_layers(network)
-        expose_attributes(network)
-        self._direct_calls = DirectCalls(network)
-        self._recent = RecentCaches()
+        self._direct_calls = direct_calls
         trial = Decoder(network, [[0, 0]])
         trial.feed([[]])
         self._can_chunk = chunked_prefill.gives_same_logits(network, self._direct_calls)
         in_use = {
-            "packed weights": is_packed,
-            "fused layers": is_fused,
-            "direct module calls": True,
             "preallocated KV cache": can_preallocate(trial.cache),
-            "KV cache reuse": True,
             "chunked prefill": self._can_chunk,
             "speculative decoding": self._can_chunk,  # verifying a draft feeds several tokens at once too
-            "sliced sampling": network.device.type == "cpu",
+            "sliced sampling": trial.device.type == "cpu",
         }
         self.names = tuple(name for name, is_used in in_use.items() if is_used)
 
@@ -80,9 +72,6 @@ class Speedups(NoSpeedups):
         # Most rows of a batch end early, so only a single row gets room for all of its tokens at once.
         expected_tokens = rows[0].most_to_come if len(rows) == 1 else 0
         return FastDecoder(self._network, prompts, self._direct_calls, expected_tokens)
-
-    def resume(self, rows: Sequence[Recording]) -> tuple[Decoder, Tensor] | None:
-        return self._recent.resume(rows[0]) if len(rows) == 1 else None
 
     def prefill_chunk(self, decoder: Decoder) -> bool:
         return self._can_chunk and chunked_prefill.prefill_chunk(decoder)
@@ -96,6 +85,22 @@ class Speedups(NoSpeedups):
         """Sampling makes many passes over the logits, and those of a few rows stay in a CPU's cache."""
         size = _ROWS_IN_CPU_CACHE if logits.device.type == "cpu" else len(logits)
         return [slice(start, start + size) for start in range(0, len(logits), size)]
+
+
+class Speedups(LoopSpeedups):
+    """Also rewrites the network in place, for inference only. The network never refers back to this object."""
+
+    def __init__(self, network: Any) -> None:
+        is_packed = pack_weights(network, lambda: Decoder(network, [[0, 0]]).feed([[]]))
+        is_fused = fuse_layers(network)
+        expose_attributes(network)
+        super().__init__(network, DirectCalls(network))
+        self._recent = RecentCaches()
+        rewrites = {"packed weights": is_packed, "fused layers": is_fused, "direct module calls": True}
+        self.names = (*(name for name, is_used in rewrites.items() if is_used), "KV cache reuse", *self.names)
+
+    def resume(self, rows: Sequence[Recording]) -> tuple[Decoder, Tensor] | None:
+        return self._recent.resume(rows[0]) if len(rows) == 1 else None
 
     def retire(self, decoder: Decoder, rows: Sequence[Recording]) -> None:
         # The last row of a batch would hold on to the buffers of all of them.
