@@ -9,6 +9,7 @@ from inspector.analysis import intervals
 from inspector.analysis.intervals import Estimate
 from inspector.analysis.missing_rows import missing_rows
 from inspector.analysis.readiness import readiness
+from inspector.analysis.setup_differences import SetupDifferences, setup_differences
 from inspector.common.wording import count, listed
 from inspector.storage.csv_output import to_csv
 from inspector.storage.prompt_files import prompt_text
@@ -155,6 +156,11 @@ class Comparison(BatchResult, Sequence[Behaviour]):
         """The models that finished every prompt that they could take."""
         return [model for model in self if model.endings]
 
+    @cached_property
+    def differences(self) -> list[SetupDifferences]:
+        """In stop tokens, template and prompt tokens, between those of the models that are related."""
+        return setup_differences(self.batches)
+
     @property
     def summary(self) -> str:
         """What is missing comes first, and the rest speaks only of models that finished."""
@@ -171,7 +177,11 @@ class Comparison(BatchResult, Sequence[Behaviour]):
         return Comparison.of([batch.replay(stop=stop, max_tokens=max_tokens) for batch in self.batches])
 
     def document(self) -> dict[str, Any]:
-        return {"summary": self.summary, "models": [_model_document(model) for model in self]}
+        return {
+            "summary": self.summary,
+            "differences": [it.document() for it in self.differences],
+            "models": [_model_document(model) for model in self],
+        }
 
     def csv(self) -> bytes:
         rows = (

@@ -14,6 +14,7 @@ from inspector.analysis.length_curve import SHARES
 from inspector.analysis.logs.log_report import LogReport
 from inspector.analysis.missing_rows import missing_rows, problems
 from inspector.analysis.readiness import readiness
+from inspector.analysis.setup_differences import SetupDifferences
 from inspector.api.result_files import report
 from inspector.cli.analysis_report import print_findings
 from inspector.cli.call_report import print_explanation
@@ -45,6 +46,8 @@ _print.register(LogReport, print_log_report)
 
 @_print.register
 def _comparison(comparison: Comparison) -> None:
+    for setup in comparison.differences:
+        _print_differences(setup)
     if comparison.is_single:
         if missing := missing_rows(comparison.batches):
             print_line(missing, "bold")
@@ -101,6 +104,16 @@ def _audit(audit: Audit) -> None:
     print_findings(audit.findings)
     for place, problem in list(audit.bad_rows.items())[:_LISTED_BAD_ROWS]:
         print_line(f"{place}: {problem}")
+
+
+def _print_differences(setup: SetupDifferences) -> None:
+    print_line(one_line(setup.summary), "bold")
+    for difference in setup.differences:
+        print_line(f"  {one_line(difference.sentence)}")
+        if difference.aspect != "stop tokens":  # whose sentences name the tokens
+            print_line(f"    {one_line(setup.original)}: {difference.original}", "dim")
+            print_line(f"    {one_line(setup.other)}: {difference.other}", "dim")
+    print_line("")
 
 
 def _print_lengths(lengths: AnswerLengths) -> None:

@@ -16,7 +16,7 @@ from inspector.trace.settings import DEFAULT_MAX_TOKENS
 
 def tokenize(
     text: Annotated[str, Argument(metavar="TEXT")],
-    tokenizer: Annotated[list[str], Option(help="A Hugging Face name or a folder. More may follow it.")],
+    tokenizer: Annotated[list[str], Option(help="A Hugging Face name, a folder or a GGUF file. More may follow it.")],
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="[NAME]...")] = None,
     max_tokens: opt.MaxTokens = None,
     stop: opt.Stop = None,

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from inspector.analysis.compare_models import Behaviour, Comparison, figure_rows
+from inspector.analysis.setup_differences import SetupDifferences
 from inspector.common.wording import count, quote
 from inspector.render.ending_styles import STYLES
 from inspector.render.eos_chart import Named
 from inspector.render.figures import Figure, chart_text
-from inspector.render.safe_html import headline_html, reason_label, safe, table_html
+from inspector.render.safe_html import headline_html, note_html, reason_label, safe, table_html
 from inspector.storage.prompt_files import prompt_text
 from inspector.trace.batch import BatchRequest
 from inspector.trace.result import Status
@@ -23,7 +24,17 @@ def comparison_headline(comparison: Comparison) -> str:
         reason = Reason.UNRECORDED
     else:
         reason = Reason.STOP_TOKEN if any(model.stopped for model in comparison) else Reason.MAX_TOKENS
-    return headline_html(reason, comparison.summary, f"{prompt_source(comparison.request[0])}. {detail}")
+    headline = headline_html(reason, comparison.summary, f"{prompt_source(comparison.request[0])}. {detail}")
+    return headline + "".join(map(_differences_html, comparison.differences))
+
+
+def _differences_html(setup: SetupDifferences) -> str:
+    if not setup.differences:
+        return note_html(setup.summary)
+    rows = [list(map(safe, (it.sentence, it.original, it.other))) for it in setup.differences]
+    return f"<p><strong>{safe(setup.summary)}</strong></p>" + table_html(
+        ["What differs", setup.original, setup.other], rows
+    )
 
 
 def prompt_source(request: BatchRequest) -> str:

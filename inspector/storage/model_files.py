@@ -1,10 +1,11 @@
 """From a model's name to a folder that holds its files, downloading only what is needed."""
 
 import fnmatch
+import glob
 import hashlib
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -17,6 +18,7 @@ from tqdm import tqdm
 from inspector.common.errors import InspectorError, gist
 from inspector.common.network import NeedsNetworkError, network_allowed
 from inspector.common.progress import Progress, silent
+from inspector.common.wording import listed
 from inspector.storage.files import parse_json, read_bounded
 
 Name = str | PathLike[str]
@@ -30,6 +32,7 @@ _WHOLE_FILES = ("model.safetensors", "pytorch_model.bin")
 _TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json", "tekken.json")
 _SAMPLES, _SAMPLE_BYTES = 512, 1_024
 _HUB_TIMEOUT = 10
+_LISTED_GGUF_FILES = 30
 _LARGEST_JSON = 256 * 2**20
 
 
@@ -89,7 +92,7 @@ class ModelFiles:
     def sampled_hash(self) -> str:
         """A hash of stretches of each weight file. Stored traces hold it, so it must not change."""
         digest = hashlib.blake2b(digest_size=8)
-        for path in _weight_files(self.folder):
+        for path in self._sampled_files():
             size = path.stat().st_size
             with path.open("rb", buffering=0) as file:
                 for start in range(0, size, size // _SAMPLES + 1):
@@ -105,13 +108,42 @@ class ModelFiles:
         if adapter or model:
             _download(self.name, self.commit, adapter + model, progress)
 
+    def _sampled_files(self) -> list[Path]:
+        return _weight_files(self.folder)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GgufFile(ModelFiles):
+    """A whole model in one file that is on disk. Other files in its folder are no part of it."""
+
+    path: Path
+
+    def has(self, file_name: str) -> bool:
+        return False
+
+    @property
+    def has_tokenizer(self) -> bool:
+        return True
+
+    def weight_files(self) -> list[Path]:
+        return [self.path]
+
+    def fetch_weights(self, progress: Progress) -> None:
+        pass
+
+    def _sampled_files(self) -> list[Path]:
+        return [self.path]
+
 
 def locate(name: Name, revision: str | None = None, progress: Progress = silent) -> ModelFiles:
-    """The configuration and tokenizer files of a folder or hub model. Offline, the cached copy serves."""
+    """The configuration and tokenizer of a folder or hub model, or a GGUF file. Offline, the cached copy serves."""
     name = str(name).strip()
     if not name:
         raise InspectorError("Name a model: a Hugging Face name such as openai-community/gpt2, or a folder.")
+    if gguf_file := _hub_gguf(name, revision, progress) or gguf_on_disk(name):
+        return gguf_file
     if folder := _as_folder(name):
+        _check_not_only_gguf(name, [file.name for file in folder.glob("*")])
         return ModelFiles(name, folder)
     if not network_allowed():
         if not (folder := _cached(name, revision)):
@@ -125,6 +157,7 @@ def locate(name: Name, revision: str | None = None, progress: Progress = silent)
             return ModelFiles(name, folder, folder.name)
         raise _explained(name, revision, error) from None
     remote = tuple(file.rfilename for file in info.siblings or ())
+    _check_not_only_gguf(name, remote)
     templates = fnmatch.filter(remote, "additional_chat_templates/*.jinja")
     folder = _download(name, revision, _matching(remote, _SMALL_FILES) + templates, progress)
     return ModelFiles(name, folder, folder.name, remote)
@@ -147,14 +180,18 @@ def models_on_disk() -> list[str]:
         settings = config.read_bytes() if _weight_files(config.parent) and config.is_file() else b""
         if any(kind in settings for kind in (b"ForCausalLM", b"LMHeadModel", b"ForConditionalGeneration")):
             names.add(config.parents[2].name.removeprefix("models--").replace("--", "/"))
+    for file in Path(constants.HF_HUB_CACHE).glob("models--*/snapshots/*/**/*.gguf"):
+        repository, _, _, *inside = file.relative_to(constants.HF_HUB_CACHE).parts
+        names.add("/".join([*repository.split("--")[1:], *inside]))
     return sorted(names)
 
 
 def last_changed(name: str) -> int:
-    """A number that changes whenever a folder's files do, so that a model saved again can be loaded again."""
+    """A number that changes whenever a model's files do, so that a model saved again can be loaded again."""
     try:
         # A copy may keep the modification time of its source, but not the change time.
-        states = {file.name: file.stat() for file in _path(name).iterdir() if file.is_file()}
+        path = _path(name)
+        states = {file.name: file.stat() for file in ([path] if path.is_file() else path.iterdir()) if file.is_file()}
         return hash(frozenset((file, it.st_size, it.st_mtime_ns, it.st_ctime_ns) for file, it in states.items()))
     except (OSError, RuntimeError, ValueError):  # a hub name, or nothing at all: loading will say which
         return 0
@@ -166,18 +203,94 @@ def _path(name: str) -> Path:
     return Path(name).expanduser()
 
 
+def gguf_on_disk(name: str, revision: str | None = None) -> GgufFile | None:
+    """The GGUF file of this name, if it is a local file or is in the hub's cache. Never uses the network."""
+    try:
+        path = _path(name)
+        if path.is_file():
+            with path.open("rb") as file:  # Ollama's files have no extension
+                return GgufFile(name, path.parent, path=path) if _is_gguf(name) or file.read(4) == b"GGUF" else None
+    except InspectorError:
+        raise
+    except (OSError, RuntimeError, ValueError):  # `locate` says what is wrong with the name
+        return None
+    if not (on_hub := _on_hub(name)):
+        return None
+    cached = hub.try_to_load_from_cache(*on_hub, revision=revision)
+    if not isinstance(cached, str):
+        return None
+    snapshot = Path(cached).parents[on_hub[1].count("/")]
+    return GgufFile(name, Path(cached).parent, snapshot.name, path=Path(cached))
+
+
+def _hub_gguf(name: str, revision: str | None, progress: Progress) -> GgufFile | None:
+    """Downloads that one file, unless the cache holds it as it now is. None if the name is not of that form."""
+    if not (on_hub := _on_hub(name)):
+        return None
+    repository, file = on_hub
+    cached = gguf_on_disk(name, revision)
+    if not network_allowed():
+        if not cached:
+            raise _not_on_disk(name)
+        return cached
+    progress(f"Looking up {name}", None)
+    try:
+        remote = [
+            it.rfilename for it in hub.model_info(repository, revision=revision, timeout=_HUB_TIMEOUT).siblings or ()
+        ]
+    except (OSError, utils.httpx.HTTPError) as error:
+        if cached:
+            return cached
+        raise InspectorError(f"There is no file {name} here, and {_explained(repository, revision, error)}") from None
+    if file not in remote:
+        raise InspectorError(f"{repository} has no file {file}. Its GGUF files: {_gguf_names(repository, remote)}.")
+    snapshot = _download(repository, revision, [glob.escape(file)], progress)
+    return GgufFile(name, (snapshot / file).parent, snapshot.name, path=snapshot / file)
+
+
+def _on_hub(name: str) -> tuple[str, str] | None:
+    """The repository and the file in `owner/repo/file.gguf`, unless that is a path on this machine."""
+    parts = name.split("/")
+    if not _is_gguf(name) or len(parts) < 3 or not set(parts).isdisjoint(("", ".", "..")):
+        return None
+    try:
+        utils.validate_repo_id(repository := "/".join(parts[:2]))
+        return None if _path(repository).exists() else (repository, "/".join(parts[2:]))
+    except (OSError, RuntimeError, ValueError):
+        return None
+
+
+def _is_gguf(name: str) -> bool:
+    return name.lower().endswith(".gguf")
+
+
+def _check_not_only_gguf(name: str, files: Sequence[str]) -> None:
+    """Such a repository often has a config.json too, so it is the tokenizer and the weights that tell."""
+    if any(map(_is_gguf, files)) and not _matching(files, _TOKENIZER_FILES + _MODEL_FORMATS + _ADAPTER_FORMATS):
+        raise InspectorError(f"{name} holds its model as GGUF. Name one file: {_gguf_names(name, files)}.")
+
+
+def _gguf_names(name: str, files: Iterable[str]) -> str:
+    names = [f"{name.rstrip('/')}/{file}" for file in sorted(filter(_is_gguf, files))]
+    more = len(names) - _LISTED_GGUF_FILES
+    return listed(names[:_LISTED_GGUF_FILES] + ([f"{more:,} more"] if more > 0 else []), "or")
+
+
 def _as_folder(name: str) -> Path | None:
     try:
         path = _path(name)
         if path.is_dir():
             return path
         if path.is_file():
-            raise InspectorError(f"{name} is a file. Give the folder that holds the model's files.")
+            raise InspectorError(f"{name} is a file, but not GGUF. Give the folder that holds the model's files.")
+        if _is_gguf(name) and path.parent.is_dir():
+            raise InspectorError(f"{name} cannot be read as GGUF: there is no such file.")
         utils.validate_repo_id(name)
     except InspectorError:
         raise
     except (OSError, RuntimeError, ValueError):
-        raise InspectorError(f"There is no folder {name}, and that is not a Hugging Face name either.") from None
+        kind = "file" if _is_gguf(name) else "folder"
+        raise InspectorError(f"There is no {kind} {name}, and that is not a Hugging Face name either.") from None
     return None
 
 

@@ -3,11 +3,11 @@
 import math
 import os
 import struct
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-from gguf import GGML_QUANT_SIZES, GGUF_DEFAULT_ALIGNMENT, GGUFValueType, Keys
+from gguf import GGML_QUANT_SIZES, GGUF_DEFAULT_ALIGNMENT, GGMLQuantizationType, GGUFValueType, Keys
 
 from inspector.common.errors import InspectorError, gist
 from inspector.common.wording import quote
@@ -39,14 +39,41 @@ class _DamageError(Exception):
     """What is wrong with the part that is being read."""
 
 
+class TensorInfo(NamedTuple):
+    shape: tuple[int, ...]
+    """Fastest-moving first, the reverse of numpy's order."""
+    kind: int
+    offset: int
+    """From the start of the tensors' data."""
+
+
+class Header(NamedTuple):
+    path: Path
+    metadata: dict[str, Any]
+    tensors: dict[str, TensorInfo]
+    data_start: int
+
+    def floats(self, tensor: TensorInfo) -> list[float]:
+        """The values of a small float32 tensor."""
+        if tensor.kind != GGMLQuantizationType.F32 or (count := math.prod(tensor.shape)) > MOST_ENTRIES:
+            raise unreadable(self.path, "a tensor of settings is not a short list of float32")
+        with self.path.open("rb") as file:
+            file.seek(self.data_start + tensor.offset)
+            return list(struct.unpack(f"<{count}f", file.read(4 * count)))
+
+
 def read_metadata(path: Path, keys: Collection[str]) -> dict[str, Any]:
     """The values of those of these keys that the file has."""
+    return read_header(path, keys.__contains__).metadata
+
+
+def read_header(path: Path, is_wanted: Callable[[str], bool]) -> Header:
     try:
         if not path.is_file():  # opening a pipe would wait for good
             raise unreadable(path, "there is no such file")
         with path.open("rb") as file:
             reader = _Reader(file)
-            return reader.header(keys)
+            return Header(path, *reader.header(is_wanted))
     except OSError as error:
         raise unreadable(path, gist(error)) from error
     except _DamageError as error:
@@ -63,7 +90,7 @@ class _Reader:
         self._order, self._items, self._inner_arrays = "<", 0, 0
         self.part = "it"
 
-    def header(self, keys: Collection[str]) -> dict[str, Any]:
+    def header(self, is_wanted: Callable[[str], bool]) -> tuple[dict[str, Any], dict[str, TensorInfo], int]:
         if self._take(4) != b"GGUF":
             raise _DamageError('does not start with "GGUF"')
         version = self._take(4)
@@ -78,25 +105,27 @@ class _Reader:
             self.part = quote(key[:100])
             if key in values:
                 raise _DamageError("occurs twice")
-            values[key] = self._value(self._kind(), keep=key in keys or key == Keys.General.ALIGNMENT)
-        self._check_tensors(tensors, values.get(Keys.General.ALIGNMENT, GGUF_DEFAULT_ALIGNMENT))
-        return {key: values[key] for key in keys if key in values}
+            values[key] = self._value(self._kind(), keep=is_wanted(key) or key == Keys.General.ALIGNMENT)
+        table, data_start = self._tensors(tensors, values.get(Keys.General.ALIGNMENT, GGUF_DEFAULT_ALIGNMENT))
+        return {key: value for key, value in values.items() if is_wanted(key)}, table, data_start
 
-    def _check_tensors(self, count: int, alignment: Any) -> None:
+    def _tensors(self, count: int, alignment: Any) -> tuple[dict[str, TensorInfo], int]:
         """Their places in the file show an unfinished download."""
         self.part = quote(Keys.General.ALIGNMENT)
         if type(alignment) is not int or alignment < 1 or alignment.bit_count() != 1:
             raise _DamageError("is not a power of two")
-        self.part, end = "the list of tensors", 0
+        self.part, end, table = "the list of tensors", 0, {}
         for _ in range(count):
-            self._take(self._number("Q"))
+            name = self._take(self._number("Q")).decode(errors="replace")
             shape = self._numbers("Q", self._count("I", "dimensions", _MOST_DIMENSIONS))
+            table[name] = tensor = TensorInfo(shape, self._number("I"), self._number("Q"))
             # A type newer than the gguf package counts as empty.
-            block_length, block_bytes = GGML_QUANT_SIZES.get(self._number("I"), (1, 0))
-            end = max(end, self._number("Q") + math.prod(shape) * block_bytes // block_length)
-        needed = self._offset + -self._offset % alignment + end
-        if count and needed > self._size:
+            block_length, block_bytes = GGML_QUANT_SIZES.get(tensor.kind, (1, 0))  # type: ignore[call-overload]
+            end = max(end, tensor.offset + math.prod(shape) * block_bytes // block_length)
+        data_start = self._offset + -self._offset % alignment
+        if count and (needed := data_start + end) > self._size:
             raise _DamageError(f"needs {needed:,} bytes, and the file is cut short at {self._size:,}")
+        return table, data_start
 
     def _value(self, kind: GGUFValueType, keep: bool, depth: int = 0) -> Any:
         """Text that is not kept is not decoded, so a flaw in it stops nothing."""

@@ -46,5 +46,15 @@ def gguf_stop_ids(metadata: Mapping[str, Any], tokens: Sequence[str], id_of: IdO
     return tuple(token_id for token_id in ids if tokens[token_id] not in exempt)
 
 
+def spelled_control_tokens(
+    metadata: Mapping[str, Any], tokens: Sequence[str], id_of: IdOf
+) -> tuple[set[str], set[str]]:
+    """The tokens that llama.cpp makes special whatever their type in the file, and those that it makes plain text."""
+    named = {key: metadata[key] for key in _FIM_SPELLINGS if key in metadata}
+    promoted = {tokens[token_id] for token_id in spelled_stop_ids(id_of, named) if token_id not in named.values()}
+    is_plain = id_of(_BEAM_MARKER) is not None or "</s>" in llama_cpp_exemptions(promoted)
+    return promoted, {"</s>"} if is_plain else set()
+
+
 def _present(id_of: IdOf, spellings: Sequence[str]) -> list[int]:
     return [token_id for token_id in map(id_of, spellings) if token_id is not None]

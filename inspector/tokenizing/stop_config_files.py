@@ -3,7 +3,8 @@
 from typing import Any
 
 from inspector.common.errors import InspectorError, gist
-from inspector.storage.model_files import ModelFiles
+from inspector.storage.model_files import GgufFile, ModelFiles
+from inspector.tokenizing.gguf_metadata import read_gguf
 from inspector.tokenizing.stop_config import StopConfig
 from inspector.tokenizing.stop_sources import Settings
 from inspector.tokenizing.vocabulary import Vocabulary, processor_template
@@ -13,6 +14,8 @@ _ROLES = ("bos", "eos", "pad", "unk")
 
 def read_stop_config(files: ModelFiles, base: ModelFiles) -> StopConfig:
     """`base` supplies what an adapter's own folder lacks."""
+    if isinstance(files, GgufFile):
+        return read_gguf(files.path, files.name)
     config = StopConfig(files.name)
 
     def read(name: str) -> Settings | None:

@@ -12,7 +12,9 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 from transformers.integrations.mistral import convert_tekken_tokenizer
 
 from inspector.common.errors import InspectorError, check_whole, gist, not_a_token
-from inspector.storage.model_files import ModelFiles
+from inspector.storage.model_files import GgufFile, ModelFiles
+from inspector.tokenizing.gguf_metadata import GgufVocabulary
+from inspector.tokenizing.gguf_tokenizer import gguf_tokenizer
 from inspector.tokenizing.template_process import start_ahead
 from inspector.trace.lookalikes import lookalike_of
 from inspector.trace.tokens import REPLACEMENT, Token
@@ -40,6 +42,8 @@ class Vocabulary:
 
     @classmethod
     def load(cls, files: ModelFiles) -> "Vocabulary":
+        if isinstance(files, GgufFile):
+            return cls.of_gguf(GgufVocabulary.read(files.path, for_encoding=True), files.name)
         start_ahead()
         try:
             tokenizer = _load_tokenizer(files)
@@ -51,6 +55,19 @@ class Vocabulary:
             raise InspectorError(f"{files.name} has no tokenizer: tokenizer.json is missing.")
         tokenizer.chat_template = tokenizer.chat_template or processor_template(files)
         return cls(tokenizer, files.name)
+
+    @classmethod
+    def of_gguf(cls, file: GgufVocabulary, name: str) -> "Vocabulary":
+        start_ahead()
+        try:
+            vocabulary = cls(gguf_tokenizer(file, name), name)
+        except InspectorError:
+            raise
+        except Exception as error:  # tokenizers raises plain Exception
+            raise InspectorError(f"The tokenizer of {name} cannot be loaded: {gist(error)}") from error
+        # An ordinary token stays ordinary, even if the file names it as BOS or EOS.
+        vocabulary.special_ids = frozenset(map(file.token_ids.__getitem__, file.special_tokens))
+        return vocabulary
 
     def encode(self, text: str, add_special_tokens: bool = False) -> list[int]:
         with self._lock:

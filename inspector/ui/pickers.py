@@ -13,7 +13,8 @@ from inspector.storage.model_files import models_on_disk
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.settings import MOST_STOPS, MOST_TOKENS, SAMPLING_RANGES, Sampling
 from inspector.tutorial.small_models import SUGGESTED_MODELS
-from inspector.ui import links
+from inspector.ui import links, resources
+from inspector.ui.text_elements import note
 
 DOWNLOAD: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}
 FORMATS = {"Auto": None, "Chat": True, "Raw": False}
@@ -28,7 +29,10 @@ _SAMPLING_HINTS: dict[str, dict[str, Any]] = {
     "seed": {"value": None, "placeholder": "random"},
     **{name: {"step": 0.05} for name in ("top_p", "min_p", "repetition_penalty")},
 }
-_MODEL_HELP = "A Hugging Face name, a folder, or `NAME@URL` for a model at an OpenAI-compatible server."
+_MODEL_HELP = (
+    "A Hugging Face name, a folder, a GGUF file (`owner/repo/file.gguf` on Hugging Face), or `NAME@URL` for a model at "
+    "an OpenAI-compatible server."
+)
 _COMMON_STOPS = (r"\n", r"\n\n", ".")
 _SLIDER_SPAN = 256
 
@@ -93,19 +97,28 @@ def model_picker(key: str, label: str = "Model") -> None:
     if not accepts_any_model():
         listed = choices(known_models(), filter(None, [state.get(key)]))
         st.selectbox(label, listed, help="Those that the host has listed.", **kept(key))
-        return
-    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xxsmall"):
-        st.text_input(label, help=_MODEL_HELP, autocomplete="off", **kept(key))
-        suggestions(key, known_models(), lambda name: state.update({key: name}))
+    else:
+        with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xxsmall"):
+            st.text_input(label, help=_MODEL_HELP, autocomplete="off", **kept(key))
+            suggestions(key, known_models(), lambda name: state.update({key: name}))
+    _show_notes([state.get(key) or ""])
 
 
 def models_picker(key: str, label: str, most: int, extra: Iterable[str] = ()) -> list[str]:
     known = choices(known_models(), extra)
     if accepts_any_model():
-        return typed_list(key, label, known, most, help=_MODEL_HELP)
-    return st.multiselect(
-        label, choices(known, st.session_state[key]), max_selections=most, select_all=False, **kept(key)
-    )
+        names = typed_list(key, label, known, most, help=_MODEL_HELP)
+    else:
+        listed = choices(known, st.session_state[key])
+        names = st.multiselect(label, listed, max_selections=most, select_all=False, **kept(key))
+    _show_notes(names)
+    return names
+
+
+def _show_notes(names: Iterable[str]) -> None:
+    for name in names:
+        for text in resources.model_notes(name):
+            note(text)
 
 
 def typed_list(key: str, label: str, suggested: Iterable[str], most: int, **options: Any) -> list[str]:

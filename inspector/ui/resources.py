@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import streamlit as st
@@ -13,11 +14,12 @@ from inspector.api.model import Model, load_choice
 from inspector.api.saved_runs import SavedRuns
 from inspector.backends.registry import runs_in_process
 from inspector.common.errors import InspectorError
+from inspector.common.network import network
 from inspector.common.progress import Progress, cancellable, silent
 from inspector.hosting import sharing
 from inspector.hosting.gate import VISITOR_COOKIE
 from inspector.hosting.queue import Queue
-from inspector.storage.model_files import last_changed, locate
+from inspector.storage.model_files import gguf_on_disk, last_changed, locate
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.trace import Trace
 
@@ -61,11 +63,23 @@ def vocabulary(name: str) -> "Vocabulary":
     return _vocabulary(name, last_changed(name))
 
 
+def model_notes(typed: str) -> list[str]:
+    """What to say beside a model's name. Nothing is downloaded, and a fault is left for the run to report."""
+    try:
+        with network(allowed=False):
+            name = local_name(typed)
+            return _gguf_notes(name, file.path, last_changed(str(file.path))) if (file := gguf_on_disk(name)) else []
+    except InspectorError:
+        return []
+
+
 def local_name(typed: str) -> str:
     """A name whose files may be read."""
     choice = sharing.permitted(ModelChoice.parse(typed))
     if not runs_in_process(choice):
-        raise InspectorError("A server does not give out its model's files. Choose a Hugging Face name or a folder.")
+        raise InspectorError(
+            "A server does not give out its model's files. Choose a Hugging Face name, a folder or a GGUF file."
+        )
     return choice.name
 
 
@@ -94,6 +108,13 @@ def _pool() -> "Pool":
 
     gc.freeze()  # these libraries never become garbage, and scanning them would stall a rerun now and then
     return Pool()
+
+
+@lru_cache(maxsize=16)
+def _gguf_notes(name: str, path: Path, changed: int) -> list[str]:
+    from inspector.tokenizing.gguf_notes import gguf_notes
+
+    return gguf_notes(path, ModelChoice(name).label)
 
 
 @lru_cache(maxsize=16)

@@ -22,7 +22,8 @@ def serving_gguf(model, *options):
     return serving([*command, "--host", "127.0.0.1", "--port"], health="/health")
 
 
-def write_gguf(name, path):
+def write_gguf(name, path, **changes):
+    """`changes` replace keys under `tokenizer.`, as in `**{"ggml.eos_token_id": 5}`. None removes one."""
     model, tokenizer = reference_model(name), AutoTokenizer.from_pretrained(name)
     config, writer = model.config, gguf.GGUFWriter(path, "llama")
     writer.add_context_length(config.max_position_embeddings)
@@ -34,6 +35,7 @@ def write_gguf(name, path):
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
     add_tokenizer(writer, tokenizer)
+    change(writer, {f"tokenizer.{key}": value for key, value in changes.items()})
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for key, weight in model.named_parameters():
@@ -62,6 +64,15 @@ def add_tokenizer(writer, tokenizer):
         writer.add_chat_template(tokenizer.chat_template)
 
 
+def change(writer, changes):
+    for key, value in changes.items():
+        writer.kv_data[0].pop(key, None)
+        if type(value) is int:
+            writer.add_uint32(key, value)
+        elif value is not None:
+            writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+
+
 def finish(writer):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -70,6 +81,10 @@ def finish(writer):
 
 
 def complete(url, **body):
-    request = Request(url + "/completion", json.dumps(body).encode(), {"Content-Type": "application/json"})
+    return post(url + "/completion", **body)
+
+
+def post(address, **body):
+    request = Request(address, json.dumps(body).encode(), {"Content-Type": "application/json"})
     with urlopen(request, timeout=120) as response:
         return json.load(response)

@@ -60,6 +60,10 @@ class Checkpoint:
             markers=learn_markers(tokenizer),
         )
 
+    def when_too_large(self, advice: str) -> str:
+        """What to do when the weights will not fit, given the advice for an ordinary checkpoint."""
+        return advice
+
     def _stop_sources(self, vocab_size: int) -> dict[Source, tuple[int, ...]]:
         vocabulary, config = self.vocabulary, self.base.read_json("config.json")
         generation, eos = _generation_settings(self.files, self.base), vocabulary.tokenizer.eos_token_id
@@ -69,8 +73,7 @@ class Checkpoint:
         return {source: tuple(n for n in ids if 0 <= n < vocab_size) for source, ids in sources.items()}
 
 
-def read_checkpoint(name: Name, revision: str | None, tokenizer: Name | None, progress: Progress) -> Checkpoint:
-    files = locate(name, revision, progress)
+def read_checkpoint(files: ModelFiles, tokenizer: Name | None, progress: Progress) -> Checkpoint:
     base = base_of(files, progress)
     config = _read_config(base)
     classes = architectures(base.name, config)
@@ -83,12 +86,20 @@ def read_checkpoint(name: Name, revision: str | None, tokenizer: Name | None, pr
     except (TypeError, ValueError) as error:
         raise InspectorError(f"The generation settings of {files.name} are invalid: {gist(error)}") from error
     own = files if files.has_tokenizer else base
-    vocabulary = Vocabulary.load(own if tokenizer is None else locate(tokenizer, None, progress))
-    if tokenizer is not None and own.has_tokenizer:
-        check_same_ids(Vocabulary.load(own), vocabulary)
+    if tokenizer is None:
+        vocabulary = Vocabulary.load(own)
+    else:
+        vocabulary = swapped_vocabulary(Vocabulary.load(own) if own.has_tokenizer else None, tokenizer, progress)
     return Checkpoint(
         files, base, config, generation, classes, vocabulary, None if tokenizer is None else str(tokenizer)
     )
+
+
+def swapped_vocabulary(own: Vocabulary | None, tokenizer: Name, progress: Progress) -> Vocabulary:
+    vocabulary = Vocabulary.load(locate(tokenizer, None, progress))
+    if own:
+        check_same_ids(own, vocabulary)
+    return vocabulary
 
 
 def _generation_settings(files: ModelFiles, base: ModelFiles) -> dict[str, Any] | None:

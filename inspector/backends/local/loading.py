@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from inspector.backends.local.checkpoint import Checkpoint, read_checkpoint
+from inspector.backends.local.gguf_checkpoint import read_gguf_checkpoint
 from inspector.backends.local.local_backend import LocalBackend
 from inspector.backends.local.placement import Placement, place
 from inspector.backends.local.weights import load_weights
 from inspector.common.progress import Progress
+from inspector.storage.model_files import GgufFile, locate
 from inspector.trace.model_choice import ModelChoice
 
 
@@ -22,7 +24,11 @@ class LoadingPlan:
 
 
 def plan_loading(choice: ModelChoice, progress: Progress) -> LoadingPlan:
-    checkpoint = read_checkpoint(choice.name, choice.revision, choice.tokenizer, progress)
+    files = locate(choice.name, choice.revision, progress)
+    if isinstance(files, GgufFile):
+        checkpoint: Checkpoint = read_gguf_checkpoint(files, choice.tokenizer, progress)
+    else:
+        checkpoint = read_checkpoint(files, choice.tokenizer, progress)
     return LoadingPlan(checkpoint, place(checkpoint, choice.dtype, choice.device), choice.speedups)
 
 

@@ -44,7 +44,8 @@ def place(checkpoint: Checkpoint, dtype: str | torch.dtype | None, device: str |
         advice = "Choose a smaller model" + (" or dtype bfloat16" if name == "float32" else "")
         raise InspectorError(
             f"{checkpoint.files.name} will not fit in memory: it needs {size / 1e9:,.2f} GB in {name}, and the "
-            f"budget on {target} is {budget / 1e9:,.2f} GB. {advice}, or raise {BUDGET_VARIABLE}."
+            f"budget on {target} is {budget / 1e9:,.2f} GB. "
+            + checkpoint.when_too_large(f"{advice}, or raise {BUDGET_VARIABLE}.")
         )
     return Placement(target, name, size, is_quantised=quantizer is not None)
 

@@ -10,12 +10,13 @@ from transformers.utils import logging
 from inspector.backends.local.architecture import Architecture
 from inspector.backends.local.checkpoint import Checkpoint
 from inspector.backends.local.fingerprint import fingerprint
+from inspector.backends.local.gguf_weights import gguf_source
 from inspector.backends.local.memory import free_memory
 from inspector.backends.local.placement import DTYPES, Placement
 from inspector.common.errors import InspectorError, gist
 from inspector.common.progress import Progress
 from inspector.common.wording import count
-from inspector.storage.model_files import ModelFiles
+from inspector.storage.model_files import GgufFile, ModelFiles
 
 
 class Weights(NamedTuple):
@@ -28,7 +29,7 @@ def load_weights(checkpoint: Checkpoint, placement: Placement, progress: Progres
     if placement.size > (free := free_memory(placement.device)):
         raise InspectorError(
             f"{name} will not fit in memory: it needs {placement.size / 1e9:,.2f} GB, and only "
-            f"{free / 1e9:,.2f} GB is free on {placement.device}."
+            f"{free / 1e9:,.2f} GB is free on {placement.device}. {checkpoint.when_too_large('')}".rstrip()
         )
     checkpoint.base.fetch_weights(progress)
     if checkpoint.files is not checkpoint.base:
@@ -71,9 +72,13 @@ def _load_base(checkpoint: Checkpoint, architecture: Architecture, placement: Pl
     with ExitStack() as open_files:
         # A quantiser may need the files' metadata. `disable_mmap` holds a whole file in memory beside its tensors.
         folder = checkpoint.base.folder if placement.is_quantised else None
+        if isinstance(checkpoint.base, GgufFile):
+            folder, source = gguf_source(checkpoint.base, architecture, DTYPES[placement.dtype])
+        else:
+            source = {"state_dict": None if folder else _read_tensors(checkpoint.base, open_files)}
         network, report = architecture.model_class.from_pretrained(
             folder,
-            state_dict=None if folder else _read_tensors(checkpoint.base, open_files),
+            **source,
             disable_mmap=True,
             config=architecture.config,
             generation_config=checkpoint.generation,
