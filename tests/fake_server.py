@@ -37,7 +37,7 @@ def usage(tokens):
 class FakeServer(ThreadingHTTPServer):
     """`routes` maps a path to a document, a list of events, a (status, document) pair, or a function of the body.
 
-    `HANG`, as a route or as an event, says nothing more until the client hangs up.
+    `HANG`, as a route or as an event, says nothing more until the client hangs up. `DROP` hangs up itself.
     """
 
     def __init__(self):
@@ -76,6 +76,8 @@ class _Handler(BaseHTTPRequestHandler):
         answer = answer(body) if callable(answer) else answer
         if answer == HANG:
             self._hang()
+        elif answer == DROP:
+            self.close_connection = True
         elif isinstance(answer, list):
             self._stream(answer)
         else:

@@ -173,6 +173,8 @@ class Endpoint:
             return InspectorError(f"{server} is unavailable ({status}), after retries: {words}")
         # A 403 may be about a setting, a model, a region or a firewall.
         hint = f" No key was sent; if it needs one, set {set_key}" if status == 403 and not self._key else ""
+        if error.type == "no_db_connection":
+            hint = f" litellm says this of a key that it does not know. Set {set_key}"
         what = "failed" if status >= 500 else "refused the request"
         refusal = RefusedError(f"{server} {what} ({status}): {words}{hint}")
         refusal.status, refusal.param, refusal.words = status, str(error.param or ""), words
