@@ -84,7 +84,7 @@ def test_pages_work_on_a_real_server(page, dashboard, llama_server):
     page.goto(f"{dashboard}/?model={llama_server}&stop=+help&tab=Engines")
     button(page, "Run").click()
     expect_verdict(page, "after 7 tokens")
-    expect(page.get_by_text("cannot branch")).to_be_visible()
+    expect(page.get_by_text("cannot branch")).to_have_count(0)
     button(page, "Ask the server").click()
     expect(page.get_by_text("The server agrees")).to_be_visible()
     page.goto(f"{dashboard}/compare?count=2&model_1={llama_server}")
@@ -100,8 +100,7 @@ def test_stop_tokens_outlast_a_run_on_a_server_that_goes_by_another_name(page, d
     page.goto(f"{dashboard}/?model=nickname@{llama_server}&max_tokens=3")
     button(page, "Run").click()
     expect_verdict(page, "after 3 tokens")
-    set_number(page, "max_tokens", 6)
-    button(page, "Run again").click()
+    set_number(page, "max_tokens", 6)  # recorded past the ending, so no run is needed
     expect_verdict(page, "after 6 tokens")
 
     page.goto(f"{dashboard}/?model=nickname@{llama_server}&max_tokens=3&tab=Prompt+as+the+model+saw+it")

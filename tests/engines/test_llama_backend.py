@@ -1,7 +1,10 @@
 import pytest
 
 import inspector
-from tests.helpers import ids_of
+from inspector.trace.tokens import Token
+from inspector.trace.trace import Prompt
+from tests.helpers import INSTRUCT, ids_of
+from tests.pages.conftest import visit  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
@@ -50,9 +53,63 @@ def test_the_servers_own_verdict(served):
     assert (own.text, own.tokens, own.finish_reason, own.agrees) == ("Hello! I'm here to", 7, "stop", True)
 
 
-def test_the_trace_ends_at_the_servers_own_stop_token(served):
-    ending = served.trace("Say hello.", stop_tokens=["<|endoftext|>"]).ending
-    assert (ending.reason, ending.tokens, "its own stop token" in ending.note) == ("unrecorded", 24, True)
+SPLIT = "🙂 終 🙂 終 🙂 終"
+CONTINUED = {
+    "extended": lambda model: model.extend(model.trace("Say hello.", max_tokens=4), max_tokens=40),
+    "penalised": lambda model: model.extend(
+        model.trace("red blue " * 4 + "1 2 3 " * 15, chat=False, repetition_penalty=1.8, max_tokens=3), max_tokens=8
+    ),
+    "overrun": lambda model: model.trace("What is 2 + 2?", stop=[" 4"], max_tokens=12, overrun=8),
+    "past its own stop token": lambda model: model.trace("Say hello.", stop_tokens=["<|endoftext|>"], max_tokens=28),
+    "forced": lambda model: model.branch(model.trace("Say hello.", max_tokens=6), 1, " banana"),
+    "forced fragment": lambda model: model.branch(model.trace("Say hello.", max_tokens=3), 2, 179),
+    "banned": lambda model: model.branch(model.trace("Say hello.", max_tokens=27), 23, forbid_eos=True),
+    "rerun branch": lambda model: model.run(model.branch(model.trace("Say hello.", max_tokens=6), 3, "A").request),
+    "cut in mid-character": lambda model: model.extend(model.trace(SPLIT, chat=False, max_tokens=1), max_tokens=8),
+    "split characters": lambda model: model.extend(model.trace(SPLIT, chat=False, max_tokens=5), max_tokens=8),
+    "scored": lambda model: model.score("Say hello.", "Hi, zebra 終"),
+}
+
+
+@pytest.mark.parametrize("run", CONTINUED.values(), ids=CONTINUED)
+def test_a_continued_trace_equals_the_local_one(served, instruct, run):
+    theirs, ours = run(served), run(instruct)
+    assert (ids_of(theirs), theirs.ending, theirs.edits) == (ids_of(ours), ours.ending, ours.edits)
+    for step, local in zip(theirs.steps, ours.steps, strict=True):
+        assert (step.bytes, step.special) == (local.bytes, local.special)
+        assert step.logprob == pytest.approx(local.logprob, abs=0.01)
+        assert step.eos_rank == local.eos_rank or local.eos_rank > 50
+
+
+def test_sampled_split_characters_are_recovered_in_every_request(served):
+    for seed in range(2):
+        first = served.trace(SPLIT, chat=False, max_tokens=4, temperature=0.7, seed=seed)
+        longer = served.extend(first, max_tokens=8)
+        assert min(ids_of(longer)) >= 0 and longer.ending.text.startswith(first.ending.text.rstrip("\ufffd"))
+        assert longer.ending.reason != "unrecorded" or "mid-character" in longer.ending.note  # as b9222 refuses
+
+
+def test_a_prompt_of_token_ids_is_sent_as_it_is(served, instruct):
+    prompt = instruct.trace(SPLIT, max_tokens=1).prompt
+    blank = tuple(Token(token_id=token_id, bytes=b"") for token_id in prompt.ids)
+    assert served.backend.encode(Prompt(tokens=blank)).tokens == prompt.tokens
+
+
+def test_the_pages(served, llama_server, visit):  # noqa: F811
+    page = visit("compare", count=2, model_0=INSTRUCT, model_1=llama_server).press("Run")
+    assert page.text.count("after 8 tokens") >= 2
+
+    def samples():
+        [batch] = page.state.fc_run.current().result.batches
+        return [[step.bytes for step in trace.steps] for trace in batch.traces.values()]
+
+    page = visit("forecast", models=llama_server, samples=3, cap=2).press("Run")
+    first = samples()
+    page.press("Sample longer")
+    longer = samples()
+    assert [len(it) for it in longer] == [4, 4, 4] and [it[:2] for it in longer] == first
+    page.press("Sample more")
+    assert len(samples()) > 3 and samples()[:3] == longer
 
 
 def test_a_full_context(served):

@@ -1,6 +1,7 @@
 """A GGUF file's stop tokens, against the list that llama.cpp prints when it loads the file."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from inspector.tokenizing.gguf_metadata import read_gguf
 from inspector.tokenizing.stop_config import StopConfig
 from tests.engines.llama_server import find_llama_server, finish
 
+TOKENIZE = find_llama_server() and shutil.which("llama-tokenize", path=Path(find_llama_server()).parent)
 START = ["<unk>", "<s>", "<default>", *(f"<0x{n:02X}>" for n in range(256))]
 COMMON = ["<|endoftext|>", "</s>", "<|eot_id|>", "<|im_end|>", "<end_of_turn>", "<|end|>", "<|eom_id|>", "<eos>"]
 RARE = ["<|end_of_text|>", "<｜end▁of▁sentence｜>", "<end_of_utterance>", "<EOT>", "_<EOT>", "[EOT]", "[EOS]"]
@@ -53,11 +55,11 @@ def test_the_engine_profile_agrees_with_the_file(tmp_path, name):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not find_llama_server(), reason="llama.cpp is not on PATH")
+@pytest.mark.skipif(not TOKENIZE, reason="llama-tokenize is not beside llama-server")
 @pytest.mark.parametrize("name", VOCABULARIES)
 def test_llama_cpp_prints_the_same_list(tmp_path, name):
     path = written(tmp_path / "m.gguf", *VOCABULARIES[name][:2])
-    command = [Path(find_llama_server()).with_name("llama-tokenize"), "--model", path, "--prompt", "a"]
+    command = [TOKENIZE, "--model", path, "--prompt", "a"]
     log = subprocess.run(command, capture_output=True, text=True, errors="replace", check=True).stderr
     assert sorted(map(int, re.findall(r"EOG token += (\d+)", log))) == list(read_gguf(path).stop_ids)
 

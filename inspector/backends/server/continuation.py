@@ -13,7 +13,7 @@ from inspector.common.errors import InspectorError
 from inspector.trace.recording import Recording
 from inspector.trace.settings import LARGEST_SEED, MOST_TOKENS, Brakes
 from inspector.trace.steps import Step
-from inspector.trace.tokens import Token
+from inspector.trace.tokens import Token, ends_inside_character
 from inspector.trace.trace import Prompt, Trace
 
 
@@ -26,14 +26,31 @@ class Continuation:
         self._row, self._dialect, self._vocabulary = row, dialect, vocabulary
         self._prompt_ids = dialect.prompt_ids(row.start)
 
+    @property
+    def is_inside_character(self) -> bool:
+        return ends_inside_character(_bytes_of(self._row.steps[-3:]))
+
+    def rewind_to_whole_character(self) -> None:
+        """Older llama.cpp fails on an output that starts in mid-character. A greedy run takes the same steps again."""
+        row = self._row
+        if not row.start.sampling.greedy or row.at_edit or self._dialect.stateful_setting(row.start):
+            return
+        self.recover_ids()
+        steps = row.steps
+        while ends_inside_character(_bytes_of(steps[-3:])) and not (steps[-1].forced or steps[-1].eos_banned):
+            steps = steps[:-1]
+        # Steps up to an ending are kept, in case the further request fails.
+        if not row.ending.finish_reason or len(steps) >= row.ending.tokens:
+            row.rewrite(steps)
+
     def next_request(self, most: int) -> Trace:
         """A run of up to `most` tokens, whose prompt ends with the steps so far."""
-        start, done, context = self._row.start, len(self._row.steps), self._context()
+        start, done = self._row.start, len(self._row.steps)
         if setting := self._dialect.stateful_setting(start):
             raise CannotGoOnError(f"The server cannot go on from a recorded step: {setting} would start afresh.")
         if is_inside_unmarked_call(self._row.steps):
             raise CannotGoOnError("The server cannot go on inside a tool call that only its own parser can read.")
-        most = min(most, MOST_TOKENS)
+        context, most = self._context(), min(most, MOST_TOKENS)
         if start.model.context_size:
             most = min(most, start.model.context_size - len(context))
         if most <= 0:

@@ -30,6 +30,7 @@ def scored_step(entry: Entry, is_sent: bool, trace: Trace, vocabulary: ServerVoc
         Alternative(other, _spelling(other, text, vocabulary), None, logprob)
         for other, text, logprob in listed[: trace.alternatives]
     )
+    vocabulary.remember({other: text for other, text, _ in listed[: trace.alternatives]})
     watched = {token.token_id for token in trace.candidates} | ({token_id} if special else set())
     is_top_list = vocabulary.dialect.lists_top_scores(trace)
     stops = {watched_id: _stop_score(watched_id, listed, is_top_list) for watched_id in watched}

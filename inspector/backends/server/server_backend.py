@@ -60,7 +60,7 @@ class ServerBackend(Backend):
 
     def encode(self, prompt: Prompt) -> Prompt:
         with self._endpoint.explaining():
-            if prompt.messages is not None or prompt.raw is not None:
+            if not prompt.is_ids:
                 return self._dialect.encode(prompt)
             tokens = self._id_dialect("take a prompt of token ids").spelled(prompt.ids)
             return replace(prompt, tokens=tokens or tuple(map(self._vocabulary.find, prompt.ids)))
@@ -152,6 +152,7 @@ class ServerBackend(Backend):
 
     def _go_on(self, row: Recording) -> None:
         continuation = Continuation(row, self._id_dialect("go on from a recorded step"), self._vocabulary)
+        continuation.rewind_to_whole_character()
         while not row.done:
             first = len(row.steps)
             request = continuation.next_request(1 if row.at_edit else row.most_to_come)
@@ -161,6 +162,10 @@ class ServerBackend(Backend):
                 else:
                     self._stream(row, Recording(request), can_go_on=True)
                     continuation.recover_ids(first, request)  # now, while the request that made them is known
+            except RefusedError as error:
+                if len(row.steps) == first and continuation.is_inside_character:
+                    raise CannotGoOnError(f"The server would not go on from mid-character. {error}") from None
+                raise
             finally:
                 if (steps := with_parts_carried(row.steps, first)) != row.steps:
                     row.rewrite(steps)

@@ -13,7 +13,7 @@ from inspector.tokenizing.turn_probes import render_probes
 from inspector.trace.engines import ENGINES, default_stop_ids
 from inspector.trace.model_info import ModelInfo, Source
 from inspector.trace.settings import LONGEST_STOP
-from inspector.trace.tokens import UNNAMED_EOS_ID, Token
+from inspector.trace.tokens import REPLACEMENT, UNNAMED_EOS_ID, Token
 
 UNNAMED_EOS = Token(token_id=UNNAMED_EOS_ID, bytes=b"", special=True)
 
@@ -22,6 +22,7 @@ class ServerVocabulary:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self._tokens = {UNNAMED_EOS_ID: UNNAMED_EOS}
+        self._stand_ins: dict[int, bytes] = {}
         self.stop_sources: dict[Source, tuple[int, ...]] = {}
         self.has_template = not dialect.has_tokenizer or self._renders()
         if dialect.has_tokenizer:
@@ -37,6 +38,8 @@ class ServerVocabulary:
             return UNNAMED_EOS
         if not self.dialect.has_tokenizer:
             raise InspectorError("This server does not tell its tokens apart by id. Use a stop sequence instead.")
+        if isinstance(token, int) and token < UNNAMED_EOS_ID:
+            return self._behind_stand_in(token)
         if not isinstance(token, str):
             check_whole("A stop token's id", token, 0, (self.dialect.vocab_size or 2**31) - 1)
             return self.by_id(int(token))
@@ -54,6 +57,21 @@ class ServerVocabulary:
             data = self.dialect.text_of([token_id]).encode(errors="replace")
             self._tokens[token_id] = Token(token_id=token_id, bytes=data, special=looks_special(data))
         return self._tokens[token_id]
+
+    def remember(self, alternatives: dict[int, bytes]) -> None:
+        """vLLM and SGLang list alternatives by their text alone. One of them may be forced later."""
+        if self.dialect.has_tokenizer:
+            self._stand_ins.update({token_id: data for token_id, data in alternatives.items() if token_id < 0})
+
+    def _behind_stand_in(self, stand_in: int) -> Token:
+        dialect, data = self.dialect, self._stand_ins.get(stand_in, b"")
+        text = data.decode(errors="replace")
+        if text and REPLACEMENT not in text and len(ids := dialect.ids_of(text)) == 1:
+            # SentencePiece may have put a space before it, which shows only after another token.
+            before = dialect.ids_of("a")
+            if dialect.text_of(before + ids) == dialect.text_of(before) + text:
+                return Token(token_id=ids[0], bytes=data, special=looks_special(data))
+        raise InspectorError("The server gave no id for that token, and its text does not settle which it is.")
 
     def _renders(self) -> bool:
         with suppress(RefusedError):

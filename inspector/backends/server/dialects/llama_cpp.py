@@ -13,7 +13,7 @@ from inspector.calls.providers.openai_chat import read_event
 from inspector.common.errors import InspectorError
 from inspector.trace.request import Message
 from inspector.trace.steps import Step
-from inspector.trace.tokens import Token
+from inspector.trace.tokens import REPLACEMENT, Token
 from inspector.trace.trace import Prompt, Trace
 
 _CERTAIN = 1e6  # a logit bias that no other token can beat
@@ -91,21 +91,21 @@ class LlamaCpp(IdDialect):
             yield self._entry(context + ids[:index], token_id)
 
     def _entry(self, context: list[int], token_id: int) -> Entry:
-        if entries := self._forced(context, token_id, MANY_SCORES):
-            return entries[0]
-        # A token that ends in mid-character gets no entry. Force another, and find it among the alternatives.
+        if REPLACEMENT not in self.text_of([token_id]):
+            return self._forced(context, token_id, MANY_SCORES)
+        # Part of a character gets no entry, or an error. Force another token, and find it among the alternatives.
         other = self.ids_of("a")[-1]
         for scores in (MANY_SCORES, 25 * MANY_SCORES, self.vocab_size or 2**20):
-            top = self._forced(context, other, scores)[0].top
+            top = self._forced(context, other, scores).top
             if entry := next((it for it in top if it.token_id == token_id), None):
                 return entry._replace(top=top[:MANY_SCORES])
         raise InspectorError(f"The server at {self.endpoint.address} gave no score for token {token_id}.")
 
-    def _forced(self, context: list[int], token_id: int, scores: int) -> list[Entry]:
+    def _forced(self, context: list[int], token_id: int, scores: int) -> Entry:
         """Its scores are taken before the bias."""
         settings = {"max_tokens": 1, "temperature": 0, "samplers": ["temperature"], "logprobs": scores}
         answer = self._post("completions", prompt=context, logit_bias=[[token_id, _CERTAIN]], **settings)
         entries = read_event(answer).entries
-        if entries and entries[0].token_id != token_id:
+        if not entries or entries[0].token_id != token_id:
             raise InspectorError(f"The server at {self.endpoint.address} did not take token {token_id} when forced.")
-        return entries
+        return entries[0]
