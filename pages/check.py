@@ -9,7 +9,7 @@ with st.container(), reporting():
     check_page.follow_link()
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    model_picker("check_model", "A Hugging Face name, a folder or a GGUF file")
+    model_picker("check_model", "A Hugging Face name, a folder, a GGUF file, a Modelfile or Ollama's NAME@URL")
     st.toggle("Score the weights too", help="Downloads and loads the model.", **kept("check_weights"))
     st.button("Check", type="primary", on_click=check_page.start)
 

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from inspector.common.wording import count, listed
+from inspector.common.wording import count, listed, quote
 from inspector.findings import rules
 from inspector.findings.finding import Finding, by_severity
 from inspector.findings.model import stop_config_rules, turn_end_rules
@@ -54,6 +54,8 @@ class ModelCheck(Result):
     """Whether each stops at the end of the model's turn; None where the files cannot tell."""
     stops_early: list[str] = field(default_factory=list)
     """The engines that do not because they stop before the answer is over. The others that do not, run on."""
+    stop_sequences: list[str] | None = None
+    """A Modelfile's stops. None if the model is not Ollama's."""
     findings: list[Finding]
     generation_config: str | None = None
     """The corrected file, if it needs correcting."""
@@ -86,6 +88,7 @@ class ModelCheck(Result):
             "turn_end": self.turn_end,
             "candidates": [asdict(candidate) for candidate in self.candidates],
             "engines": self.engines,
+            "stop_sequences": self.stop_sequences,
             "findings": [asdict(finding) for finding in self.findings],
             "generation_config": self.generation_config,
             "diff": self.diff,
@@ -100,7 +103,11 @@ class ModelCheck(Result):
         skipped_some = any(finding.code == rules.NOT_CHECKED.code for finding in self.findings)
         scope = " in what could be checked" if skipped_some or self.status is not Status.WHOLE else ""
         ends = f"It ends its turn with {listed(self.turn_end, 'or')}."
-        ends = ends if self.turn_end else "No chat template names a turn end."
+        if not self.turn_end:
+            is_ollama = self.stop_sequences is not None
+            ends = "Its turn end is unknown." if is_ollama else "No chat template names a turn end."
+        if self.stop_sequences:
+            ends += f" The Modelfile stops on {listed(map(quote, self.stop_sequences))}."
         if self.stops_early:
             return f"It stops before its answer is over under {listed(self.stops_early)}. {ends}"
         running_on = [name for name, stops in self.engines.items() if stops is False]

@@ -29,7 +29,8 @@ class SweepRow:
 def sweep(trace: Trace) -> list[SweepRow]:
     """max_tokens can only move an ending earlier, so two replays settle a whole row."""
     sequences = tuple(dict.fromkeys(trace.brakes.stop))
-    choices = [("no stop sequence", ()), *((quote(sequence, 24), (sequence,)) for sequence in sequences)]
+    none = "the model's own stops" if trace.model.stop_sequences else "no stop sequence"
+    choices = [(none, ()), *((quote(sequence, 24), (sequence,)) for sequence in sequences)]
     if len(sequences) > 1:
         choices.append(("all together", sequences))
     rows = []

@@ -19,7 +19,10 @@ from inspector.trace.model_choice import ModelChoice
 
 
 def check(
-    model: Annotated[str, Argument(metavar="MODEL", help="A Hugging Face name, a folder or a GGUF file.")],
+    model: Annotated[
+        str,
+        Argument(metavar="MODEL", help="A Hugging Face name, a folder, a GGUF file, a Modelfile or Ollama's NAME@URL."),
+    ],
     weights: Annotated[bool, Option("--weights", help="Also score finished replies, which loads the model.")] = False,
     revision: opt.Revision = None,
     save: Annotated[Path | None, Option(help="Write the corrected generation config to a new file.")] = None,
@@ -36,7 +39,9 @@ def check(
         if save.exists():
             raise InspectorError(f"{save} exists, and check never changes a file. Name a new one.")
         check_writable(save)
-    request = CheckRequest(model=ModelChoice(model, revision), weights=weights, ignore=tuple(ignore or ()))
+    request = CheckRequest(
+        model=ModelChoice.parse(model, revision=revision), weights=weights, ignore=tuple(ignore or ())
+    )
     with progress_line() as progress:
         result = run_check(request, open_model, progress)
     if save and result.generation_config:

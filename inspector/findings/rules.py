@@ -158,6 +158,14 @@ STOP_CUT_IN_HALF = Rule(
 
 # Traces: sampling and limits
 
+MODELFILE_STOP = Rule(
+    code="modelfile_stop",
+    severity="note",
+    other_severities={"warning": "no answer came before it"},
+    detects={"trace": "A stop sequence from an Ollama model's Modelfile ended the output."},
+    why="Ollama reports it as it reports EOS, so a cut answer looks finished.",
+    remedy="Give stop sequences of your own, which replace the Modelfile's, or change the Modelfile.",
+)
 EOS_HELD_BACK = Rule(
     code="eos_held_back",
     severity="warning",
@@ -412,6 +420,23 @@ STOP_SPELLING_LOOKALIKE = Rule(
     why="It reads like the real token, but ends nothing.",
     remedy="Use the tokenizer's exact spelling.",
 )
+STOP_CUTS_ANSWERS = Rule(
+    code="stop_cuts_answers",
+    severity="warning",
+    other_severities={"error": "the stop is empty"},
+    detects={"model": "A Modelfile's stop is whitespace, punctuation or Markdown that ordinary answers hold."},
+    why="Answers are cut there, and Ollama reports them as finished.",
+    remedy="Remove it, unless answers should end there.",
+)
+STOP_MISWRITTEN = Rule(
+    code="stop_miswritten",
+    severity="warning",
+    detects={
+        "model": "A Modelfile's stop holds an escape, single quotes, a list or a comment, or only looks like a token."
+    },
+    why="Ollama takes it letter for letter, so it does not match what was meant.",
+    remedy="Write each stop exactly, on a `PARAMETER stop` line of its own.",
+)
 TEMPLATE_FAILS = Rule(
     code="template_fails",
     severity="error",
@@ -422,7 +447,7 @@ TEMPLATE_FAILS = Rule(
 TEMPLATE_MISSING = Rule(
     code="template_missing",
     severity="warning",
-    detects={"model": "A GGUF file has no chat template."},
+    detects={"model": "A GGUF file, a Modelfile or an Ollama model has no chat template."},
     why="A chat then goes through a template that the model may never have seen, and its turn may not end.",
     remedy="Convert it again with its template, or give the server one. A base model needs none.",
 )
@@ -462,8 +487,8 @@ RISKY_DEFAULT = Rule(
     code="risky_default",
     severity="warning",
     detects={
-        "model": f"generation_config.json sets a minimum length, a maximum under {SHORT_LIMIT}, a repetition penalty "
-        f"over {STRONG_PENALTY} or a temperature over {HIGH_TEMPERATURE}."
+        "model": f"generation_config.json or a Modelfile sets a minimum length, a maximum under {SHORT_LIMIT}, "
+        f"a repetition penalty over {STRONG_PENALTY} or a temperature over {HIGH_TEMPERATURE}."
     },
     why="It applies to every caller who does not override it, and cuts answers or holds EOS back.",
     remedy="Set it per request instead.",

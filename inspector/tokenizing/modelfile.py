@@ -2,6 +2,7 @@
 
 import ast
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,9 +40,16 @@ class Modelfile:
 
 
 def is_modelfile(name: str) -> bool:
-    path = Path(name).expanduser()
+    path = Path(name)
     is_named_so = "modelfile" in path.name.lower() and path.suffix.lower() != ".gguf"
-    return (is_named_so or path.suffix.lower() in ("", ".txt")) and path.is_file()
+    return (is_named_so or path.suffix.lower() in ("", ".txt")) and bool(file_named(name))
+
+
+def file_named(name: str, folder: Path = Path()) -> Path | None:
+    with suppress(OSError, RuntimeError):  # a name that is too long, or ~ with an unknown user
+        if (path := folder / Path(name).expanduser()).is_file():
+            return path
+    return None
 
 
 def read_modelfile(path: Path) -> Modelfile:

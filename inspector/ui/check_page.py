@@ -3,7 +3,9 @@
 import streamlit as st
 
 from inspector.analysis.check_model import CheckRequest, ModelCheck
+from inspector.common.errors import InspectorError
 from inspector.common.network import network
+from inspector.hosting import sharing
 from inspector.render.check_view import check_headline, check_tables
 from inspector.trace.model_choice import ModelChoice
 from inspector.tutorial.small_models import INSTRUCT
@@ -12,7 +14,7 @@ from inspector.ui.finding_cards import finding_cards
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.links import Fields
 from inspector.ui.pickers import DOWNLOAD, offered
-from inspector.ui.resources import import_libraries, local_name, shared_model
+from inspector.ui.resources import import_libraries, shared_model
 from inspector.ui.result_links import Linkable, open_linked, publish_result
 from inspector.ui.save_panel import save_and_export
 from inspector.ui.text_elements import alert, moved_notice, note
@@ -38,7 +40,7 @@ def start() -> None:
     fields = link().fields()
 
     def work(job: Job) -> None:
-        request = CheckRequest(model=ModelChoice(local_name(fields["model"])), weights=fields["weights"])
+        request = CheckRequest(model=sharing.permitted(ModelChoice.parse(fields["model"])), weights=fields["weights"])
         import_libraries()
         from inspector.api.check import run_check
 
@@ -71,8 +73,16 @@ def _fields_of(check: ModelCheck) -> Fields:
 
 
 def _moved(check: ModelCheck) -> list[str]:
-    fields = link().fields() | {"model": (st.session_state.check_model or "").strip()}
+    fields = link().fields() | {"model": _as_stored(st.session_state.check_model or "")}
     return [name for name, value in _fields_of(check).items() if fields[name] != value]
+
+
+def _as_stored(typed: str) -> str:
+    """A server's address is stored with its /v1."""
+    try:
+        return ModelChoice.parse(typed).typed
+    except InspectorError:
+        return typed
 
 
 def _report(check: ModelCheck) -> None:

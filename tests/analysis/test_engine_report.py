@@ -13,7 +13,14 @@ def causes(trace):
 def test_one_token_and_three_stops():
     trace = scripted(["abcd"], stop=["cd", "abc", "b"])
     texts = {result.engine: result.ending.text for result in compare_engines(trace)}
-    assert texts == {"transformers": "abcd", "vllm": "a", "llama.cpp": "", "sglang": "ab", "textbook": "abcd"}
+    assert texts == {
+        "transformers": "abcd",
+        "vllm": "a",
+        "llama.cpp": "",
+        "ollama": "ab",
+        "sglang": "ab",
+        "textbook": "abcd",
+    }
     assert causes(trace) == {
         "transformers": "It keeps the stop text and the rest of its token.",
         "vllm": "It takes the one that ends first of the sequences that match on one step.",
@@ -24,14 +31,21 @@ def test_one_token_and_three_stops():
 
 def test_each_engine_has_its_own_words():
     trace = scripted(["a", EOS])
-    assert [result.reports for result in compare_engines(trace)] == ["nothing", "stop", "eos", "stop", "nothing"]
+    assert [result.reports for result in compare_engines(trace)] == [
+        "nothing",
+        "stop",
+        "eos",
+        "stop",
+        "stop",
+        "nothing",
+    ]
     assert causes(trace) == {"textbook": "It does not count the stop token."}
 
 
 def test_default_stop_tokens_are_each_engines_own_until_the_caller_sets_some():
     trace = scripted(["a", TURN_END, "b", OTHER, EOS], sources={"well_known": (2,), "config": (1,)})
     tokens = {result.engine: result.ending.tokens for result in compare_engines(trace)}
-    assert tokens == {"transformers": 5, "vllm": 5, "llama.cpp": 2, "sglang": 4, "textbook": 4}
+    assert tokens == {"transformers": 5, "vllm": 5, "llama.cpp": 2, "ollama": 2, "sglang": 4, "textbook": 4}
     assert causes(trace)["llama.cpp"] == "It stops by default on <eos> or <turn>."
     assert trace.replay(stop_tokens=[EOS], engine="llama.cpp").tokens == 5
 

@@ -1,7 +1,6 @@
 """Ollama's own /api/chat and /api/generate. A whole response is the same as the last event of a stream."""
 
 import json
-import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -103,7 +102,8 @@ def _with_own_bytes(entries: list[Entry], text: bytes) -> list[Entry]:
     first, end = broken[0], broken[-1] + 1
     run = entries[first:end]
     patterns = [rb"[\x80-\xff]".join(map(re.escape, entry.data.split(_LOST))) for entry in run]
-    start = len(os.path.commonprefix([text, b"".join(entry.data for entry in entries[:first])]))
+    before = b"".join(entry.data for entry in entries[:first])
+    start = len(before) if text.startswith(before) else 0  # the text lacks the markers that Ollama parsed
     if b"".join(entry.data for entry in run) in text:  # the model did write U+FFFD
         return entries
     found = re.compile(b"".join(b"(%s)" % pattern for pattern in patterns)).search(text, start)
