@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from inspector.api.run_setup import RunSetup
 from inspector.common.errors import InspectorError
-from inspector.common.progress import Progress
+from inspector.common.progress import Progress, cancellable
 from inspector.trace.batch import Batch, BatchRecording
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.recording import Recording
@@ -54,13 +54,23 @@ def _prompt_rows(model: RunSetup, recording: BatchRecording, progress: Progress)
                 rows[index] = model.start_request(replace(request.settings, prompt=prompt))
             else:
                 rows[index], ids = model.start_scoring(replace(request.settings, prompt=prompt), request.answer)
-                model.backend.score(rows[index], ids)
+                _score(model, rows[index], ids, request.label, progress)
         except InspectorError as error:
             rows.pop(index, None)
             recording.refused[index] = str(error)
     if not rows:
         raise InspectorError(recording.refused.get(0, "There are no prompts."))
     return rows
+
+
+def _score(model: RunSetup, row: Recording, ids: list[int], label: str, progress: Progress) -> None:
+    """A server may take a request for each token, so report, and allow a cancel, while waiting for it."""
+
+    def report() -> None:
+        progress(f"{label}: scored {len(row.steps):,} of {len(ids):,} tokens", len(row.steps) / len(ids))
+
+    with cancellable(report):
+        model.backend.score(row, ids)
 
 
 def _sample_rows(model: RunSetup, recording: BatchRecording, starts: list[Trace]) -> dict[int, Recording]:

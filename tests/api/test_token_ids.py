@@ -85,3 +85,8 @@ def test_stop_strings_end_it_where_generate_did(instruct):
     settings = {"max_new_tokens": 9, "stop_strings": ["five"], "tokenizer": tokenizer}
     (trace,) = instruct.from_generate(reference_model(name).generate(**inputs, **settings), inputs, **settings)
     assert (trace.ending.matched, trace.ending.text) == ("five", " four, ")
+
+
+def test_a_server_that_takes_only_text_says_so(fake):
+    with pytest.raises(InspectorError, match="token ids"):
+        inspector.load("m", server=fake.url).trace(IDS)

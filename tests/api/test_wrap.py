@@ -4,7 +4,7 @@ import copy
 
 import pytest
 import torch
-from peft import LoraConfig, PromptTuningConfig, get_peft_model
+from peft import LoraConfig, PrefixTuningConfig, PromptTuningConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import inspector
@@ -143,7 +143,47 @@ def test_what_cannot_be_wrapped_is_refused(network, tokenizer):
     for model, given, words in [("gpt2", tokenizer, "use `load`"), (network, None, "tokenizer")]:
         with pytest.raises(InspectorError, match=words):
             inspector.wrap(model, given)
-    with pytest.raises(InspectorError, match="PROMPT_TUNING"):
-        inspector.wrap(
-            get_peft_model(network, PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2)), tokenizer
+
+
+@pytest.mark.parametrize("task", ["CAUSAL_LM", "SEQ_2_SEQ_LM"])
+@pytest.mark.parametrize("config", [PromptTuningConfig, PrefixTuningConfig])
+def test_virtual_tokens_apply(config, task, network, tokenizer, tmp_path):
+    if task == "SEQ_2_SEQ_LM":
+        network = reference_model(
+            save_tiny_model(tmp_path, "t5", decoder_start_token_id=0, num_decoder_layers=2, d_kv=16)
         )
+    peft = get_peft_model(network, config(task_type=task, num_virtual_tokens=4)).eval()
+    ids = torch.tensor([PROMPT])
+    output = peft.generate(
+        input_ids=ids,
+        attention_mask=torch.ones_like(ids),
+        max_new_tokens=4,
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+    (model,) = inspector.compare([inspector.wrap(peft, tokenizer)], [PROMPT, PROMPT * 2], max_tokens=4)
+    scores = [step.top[0].score for step in model.traces[0].steps]
+    assert scores == pytest.approx([float(logits.max()) for logits in output.logits], abs=1e-3)
+
+
+@pytest.mark.slow
+def test_tracing_at_every_step_leaves_a_trainers_result_unchanged(tiny_folder, tokenizer, tmp_path):
+    from transformers import Trainer, TrainerCallback, TrainingArguments
+
+    traces = []
+
+    class Tracing(TrainerCallback):
+        def on_step_end(self, *_, model, **__):
+            traces.append(inspector.wrap(model, tokenizer).trace(PROMPT, max_tokens=4))
+
+    def trained(callbacks):
+        torch.manual_seed(0)
+        peft = lora(reference_model(tiny_folder))
+        options = {"bf16": True, "use_cpu": True, "gradient_checkpointing": True, "save_strategy": "no"}
+        arguments = TrainingArguments(tmp_path, max_steps=3, learning_rate=0.01, report_to=[], **options)
+        rows = [{"input_ids": PROMPT, "labels": PROMPT}] * 8
+        Trainer(peft, arguments, train_dataset=rows, callbacks=callbacks).train()
+        return [weight.tolist() for weight in peft.parameters()]
+
+    assert trained([Tracing()]) == trained([])
+    assert len({trace.model.fingerprint for trace in traces}) == 3

@@ -11,8 +11,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-# These change what a PEFT layer does without changing its weights.
-_ADAPTER_STATE = ("_active_adapter", "_disable_adapters", "merged_adapters", "scaling")
+# These change what a PEFT model or layer does without changing its weights.
+_ADAPTER_STATE = (
+    "active_adapter",
+    "_active_adapter",
+    "_adapters_disabled",
+    "_disable_adapters",
+    "merged_adapters",
+    "scaling",
+)
 
 
 def live_fingerprint(network: nn.Module) -> str:

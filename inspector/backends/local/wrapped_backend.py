@@ -18,6 +18,7 @@ from inspector.backends.local.decoder import input_device
 from inspector.backends.local.live_fingerprint import live_fingerprint
 from inspector.backends.local.local_backend import LocalBackend, explaining_failures
 from inspector.backends.local.speedups.switch import LoopSpeedups, NoSpeedups
+from inspector.backends.local.uncached_decoder import Uncached, changes_inputs
 from inspector.common.errors import InspectorError
 from inspector.storage.model_files import ModelFiles
 from inspector.tokenizing.vocabulary import Vocabulary
@@ -33,7 +34,9 @@ class WrappedBackend(LocalBackend):
 
     def __init__(self, model: Any, tokenizer: Any, name: str | None, speedups: bool) -> None:
         self.network = _network_in(model)
-        self._model, self._wants_speedups = model, speedups
+        # PEFT's wrapper may hold weights and a generation config of its own. The other wrappers hold neither.
+        self._outermost = next((it for it in model.modules() if _is_peft_model(it)), self.network)
+        self._wants_speedups = speedups
         self._tokenizer = getattr(tokenizer, "tokenizer", tokenizer)  # a multimodal processor holds one
         if not isinstance(self._tokenizer, PreTrainedTokenizerBase):
             raise InspectorError(f"wrap needs the model's transformers tokenizer, not {type(tokenizer).__name__}.")
@@ -48,20 +51,19 @@ class WrappedBackend(LocalBackend):
         with self._lock, explaining_failures(self._name):
             self._check_traceable()
             network = self.network
-            # A PEFT model's generate() uses its own generation config, if it was given one.
-            holder = next(it for it in self._model.modules() if hasattr(it, "generation_config"))
-            self.generation_config = holder.generation_config
+            self.generation_config = self._outermost.generation_config
             tokenizer_state = _tokenizer_state(self._tokenizer)
             if tokenizer_state != self._tokenizer_state:
                 # A copy, because encoding resets a tokenizer's padding and truncation.
                 self.vocabulary = Vocabulary(copy.deepcopy(self._tokenizer), self._name)
                 self._tokenizer_state = tokenizer_state
             files = _UnsavedFiles(self._name, network.config.to_json_string(False), _as_json(self.generation_config))
-            state = (tokenizer_state, files, self._dtype(), input_device(network), len(list(network.modules())))
+            layers = (len(list(network.modules())), self._adapter_changes_inputs())
+            state = (tokenizer_state, files, self._dtype(), input_device(network), layers)
             if state != self._model_state:
                 self._read_model(cast(ModelFiles, files))
                 self._model_state = state
-            self.info = replace(self.info, fingerprint=live_fingerprint(network))
+            self.info = replace(self.info, fingerprint=live_fingerprint(self._outermost))
 
     def generate(self, rows: Sequence[Recording]) -> Generator[None, None, None]:
         with self._lock:
@@ -77,13 +79,16 @@ class WrappedBackend(LocalBackend):
 
     @contextmanager
     def _borrowed(self) -> Iterator[None]:
-        with self._lock, borrowed(self.network):
+        with self._lock, borrowed(self._outermost):
             yield
 
     def _read_model(self, files: ModelFiles) -> None:
         network = self.network
-        with self._borrowed(), torch.no_grad():
-            self.speedups = LoopSpeedups(network) if self._wants_speedups else NoSpeedups(network)
+        if self._adapter_changes_inputs():
+            self.speedups = Uncached(network, self._outermost)
+        else:
+            with self._borrowed(), torch.no_grad():
+                self.speedups = LoopSpeedups(network) if self._wants_speedups else NoSpeedups(network)
         checkpoint = Checkpoint(files, files, network.config, self.generation_config, [], self.vocabulary)
         vocab_size = network.config.get_text_config(decoder=True).vocab_size
         info = checkpoint.describe(vocab_size, self._dtype(), str(input_device(network)), None)
@@ -99,18 +104,9 @@ class WrappedBackend(LocalBackend):
         check_supported(self._name, self.network.config)
         if self.network.config.model_type == "rwkv":
             raise InspectorError(f"{self._name} rescales its own weights in eval mode. Save it, and use `load`.")
-        holder = next((it for it in self._model.modules() if hasattr(it, "active_peft_config")), None)
-        adapter = holder.active_peft_config if holder else None
-        # These act in PEFT's own forward(), which the generation loop does not go through.
-        if adapter and (
-            adapter.is_prompt_learning
-            or adapter.peft_type in ("XLORA", "POLY")
-            or getattr(adapter, "alora_invocation_tokens", None)
-        ):
-            raise InspectorError(
-                f"{self._name} cannot be traced: its {adapter.peft_type.value} adapter changes the model's inputs. "
-                "Adapters that change only its layers, such as plain LoRA, can be."
-            )
+
+    def _adapter_changes_inputs(self) -> bool:
+        return self._outermost is not self.network and changes_inputs(self._outermost.active_peft_config)
 
 
 @dataclass(frozen=True)
@@ -138,6 +134,11 @@ def _network_in(model: Any) -> Any:
         f"wrap needs a transformers model that can generate text, not {type(model).__name__}. "
         "To load one by name, use `load`."
     )
+
+
+def _is_peft_model(module: torch.nn.Module) -> bool:
+    """By class, since wrappers pass attributes through, and without importing peft, which is slow."""
+    return hasattr(type(module), "active_peft_config")
 
 
 def _as_json(generation_config: Any) -> str:
