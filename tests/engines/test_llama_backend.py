@@ -1,6 +1,11 @@
+from contextlib import nullcontext
+
 import pytest
 
 import inspector
+from inspector.api.batches import run_batches
+from inspector.common.progress import Cancelled
+from inspector.trace.batch import BatchRecording, BatchRequest
 from inspector.trace.tokens import Token
 from inspector.trace.trace import Prompt
 from tests.helpers import INSTRUCT, ids_of
@@ -93,6 +98,16 @@ def test_a_prompt_of_token_ids_is_sent_as_it_is(served, instruct):
     prompt = instruct.trace(SPLIT, max_tokens=1).prompt
     blank = tuple(Token(token_id=token_id, bytes=b"") for token_id in prompt.ids)
     assert served.backend.encode(Prompt(tokens=blank)).tokens == prompt.tokens
+
+
+def test_scoring_reports_its_progress_and_can_be_cancelled(served):
+    def progress(activity, _):
+        if "scored 2 of" in activity:
+            raise Cancelled
+
+    request = BatchRequest(label="m", settings=served.start("Hi").start.request, prompts=("Hi",), answer="a b c d e f")
+    [batch] = run_batches([BatchRecording(request)], lambda *_: nullcontext(served), progress)
+    assert batch.status == "cancelled"
 
 
 def test_the_pages(served, llama_server, visit):  # noqa: F811
