@@ -43,12 +43,15 @@ class OllamaSetup:
 
     @cached_property
     def stops_at_turn_end(self) -> bool | None:
-        if not self.turn_end or self.has_no_template:
+        # With no TEMPLATE, only the created model shows whether chats get the format that this turn end belongs to.
+        if (
+            not self.turn_end
+            or self.has_no_template
+            or (self.modelfile.template is None and not self.modelfile.renderer)
+        ):
             return None
         if self.turn_end in self.stop_tokens or any(stop and stop in self.turn_end for stop in self.modelfile.stop):
             return True
-        # With neither a template nor stops, `ollama create` may add both from a template of its own.
-        may_be_added = self.modelfile.template is None and not self.modelfile.stop
         # Plain text such as <user> opens the next turn, and the model may end its own with EOS before that.
         is_token = self.gguf is not None and self.turn_end in self.gguf.token_ids
-        return False if is_token and not may_be_added else None
+        return False if is_token else None

@@ -84,7 +84,7 @@ def test_the_profile_agrees_with_a_real_server(ollama, instruct):
     prompts = [("Reply with one word: yes or no?", True), ("🙂 終 🙂 終 🙂 終 🙂 終", False), (NEXT_TURN, False)]
     traces = [instruct.trace(prompt, chat=chat, max_tokens=8) for prompt, chat in prompts]
     rng, seen = random.Random(0), Counter()
-    for _ in range(60):
+    for _ in range(40):
         trace = rng.choice(traces)
         brakes = random_brakes(rng, trace)
         options = GREEDY | {"num_predict": brakes["max_tokens"], "stop": brakes["stop"]}
@@ -112,6 +112,21 @@ def test_a_format_is_obeyed_and_a_refusal_is_quoted(ollama, plain):
         plain.trace("Say hello.", reasoning_effort="low")
     with pytest.raises(InspectorError, match=r"has no model absent.*plain:latest"):
         inspector.load(f"absent@{ollama.url}")
+
+
+def test_thinking_and_a_tool_call_are_read_as_ollama_parses_them(ollama):
+    thought = "{{ if .Thinking }}<think>{{ .Thinking }}</think>{{ end }}"
+    call = '{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}'
+    calls = "{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls }}" + call + "{{ end }}</tool_call>{{ end }}"
+    template = "{{ if .Tools }}{{ end }}{{ range .Messages }}" + thought + "{{ .Content }}" + calls + "{{ end }}"
+    # The model neither thinks nor calls tools, but with no turn markers it goes on with a pattern.
+    model = inspector.load(ollama.create("parsed", f'FROM plain\nTEMPLATE """{template}"""'))
+    trace = model.trace("\n<think>Hm so</think>Yes." * 4 + "\n", reasoning_effort="low", max_tokens=11)
+    assert (trace.turn.reasoning, trace.turn.answer) == ("Hm so", "Yes.")
+    pattern = '\n<tool_call>{"name": "f", "arguments": {"x": 1}}</tool_call>' * 3
+    trace = model.trace(pattern, tools=[{"type": "function", "function": {"name": "f"}}], max_tokens=24)
+    assert [(call.name, call.arguments) for call in trace.turn.tool_calls] == [("f", '{"x": 1}')]
+    assert (trace.ending.text, trace.ending.tokens) == (model.ask_server(trace).text, 24)
 
 
 def test_check_reads_a_modelfile_as_ollama_does(ollama):

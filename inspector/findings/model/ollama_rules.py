@@ -63,6 +63,8 @@ def _turn_end(setup: OllamaSetup) -> Iterator[Finding]:
         yield Finding.of(rules.TURN_END_NOT_STOP, title, evidence, remedy)
     elif setup.stops_at_turn_end is None and not setup.has_no_template:
         why = "The template, which is read here and not run, does not settle it."
+        if setup.modelfile.template is None:
+            why = "It depends on the template that `ollama create` gives the model."
         if setup.modelfile.renderer:
             why = f"The prompt is written by {quote(setup.modelfile.renderer)}, a renderer built into Ollama."
         yield Finding.of(rules.NOT_CHECKED, "Not checked: where a turn ends.", why, "Trace a reply to see how it ends.")

@@ -16,6 +16,7 @@ from inspector.storage.files import parse_json
 from inspector.tokenizing.modelfile import shown_modelfile
 from inspector.trace.recording import Recording
 from inspector.trace.settings import Brakes
+from inspector.trace.tokens import stand_in_id
 from inspector.trace.trace import Prompt, Trace
 
 _DEFAULTS = {"temperature": 0.8, "top_k": 40, "top_p": 0.9, "repeat_penalty": 1.1}
@@ -58,9 +59,12 @@ class Ollama(Dialect):
         # Scores are asked for even with no alternatives, because they show where each token ends.
         body |= {"logprobs": True, "top_logprobs": _MOST_SCORES if row.start.alternatives else 0}
         latest: deque[str] = deque(maxlen=_MOST_REPEATS)
+        is_withholding = False
         with closing(self._chunks(path, body)) as chunks:
             for chunk in chunks:
                 event = read_event(chunk)
+                if row.start.prompt.messages and event.entries:
+                    event, is_withholding = _as_sent(event, is_withholding), not event.text
                 # The count follows the text. Beside it, the stop token would read as a token that was skipped.
                 yield event._replace(finish_reason=None, generated=None)
                 if chunk["done"]:
@@ -134,6 +138,15 @@ class Ollama(Dialect):
             )
         else:
             yield Event("", [], event.finish_reason, None, event.generated)
+
+
+def _as_sent(event: Event, follows_withheld: bool) -> Event:
+    """Ollama's parsers withhold the text of markers and calls but send their scores. Those steps get no text."""
+    text, scored = event.text.encode(errors="replace"), b"".join(entry.data for entry in event.entries)
+    if text == scored or (text.endswith(scored) and not follows_withheld):
+        return event
+    *others, last = (it._replace(data=b"", token_id=stand_in_id(it.data)) for it in event.entries)
+    return event._replace(entries=[*others, last._replace(data=text)])
 
 
 def _format(wanted: Any) -> Body:
