@@ -32,7 +32,7 @@ def _differences_html(setup: SetupDifferences) -> str:
     if not setup.differences:
         return note_html(setup.summary)
     rows = [list(map(safe, (it.sentence, it.original, it.other))) for it in setup.differences]
-    return f"<p><strong>{safe(setup.summary)}</strong></p>" + table_html(
+    return f'<p style="margin: 0.75rem 0 0"><strong>{safe(setup.summary)}</strong></p>' + table_html(
         ["What differs", setup.original, setup.other], rows
     )
 

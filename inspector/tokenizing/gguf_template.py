@@ -9,7 +9,10 @@ _CHATML = (
     "{% endfor %}{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}"
 )
 # Jinja drops the line break after a tag, so the template's own first line still starts a line.
-_THINKING_ON = "{% set enable_thinking = enable_thinking | default(true) %}\n"
+_VARIABLES = {
+    "enable_thinking": "{% set enable_thinking = enable_thinking | default(true) %}\n",
+    "date_string": "{% set date_string = date_string | default(strftime_now('%d %b %Y')) %}\n",
+}
 _BOS = "{{ bos_token }}{# added by llama.cpp #}\n"
 
 
@@ -24,8 +27,7 @@ def llama_cpp_templates(file: GgufVocabulary, special_tokens: dict[str, str]) ->
 def _as_served(source: str, file: GgufVocabulary, special_tokens: dict[str, str]) -> str:
     """llama-server tokenizes a chat as it does raw text, with BOS and EOS if the file asks, but never doubles BOS."""
     source = _CHATML if source == "chatml" else source
-    if "enable_thinking" in source:
-        source = _THINKING_ON + source
+    source = "".join(setting for name, setting in _VARIABLES.items() if name in source) + source
     if file.adds_bos and not _writes_bos(source, special_tokens):
         source = _BOS + source
     return source.removesuffix("\n") + "{{ eos_token }}" if file.adds_eos else source

@@ -92,16 +92,21 @@ def accepts_any_model() -> bool:
 
 
 def model_picker(key: str, label: str = "Model") -> None:
+    with st.container(gap="xxsmall"):  # so that the notes go below the box, even in a row
+        _model_box(key, label)
+        _show_notes([st.session_state.get(key) or ""])
+
+
+def _model_box(key: str, label: str) -> None:
     """A plain text box, because a select box drops or rewrites a name that is typed into it."""
     state = st.session_state
     if not accepts_any_model():
         listed = choices(known_models(), filter(None, [state.get(key)]))
         st.selectbox(label, listed, help="Those that the host has listed.", **kept(key))
-    else:
-        with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xxsmall"):
-            st.text_input(label, help=_MODEL_HELP, autocomplete="off", **kept(key))
-            suggestions(key, known_models(), lambda name: state.update({key: name}))
-    _show_notes([state.get(key) or ""])
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xxsmall"):
+        st.text_input(label, help=_MODEL_HELP, autocomplete="off", **kept(key))
+        suggestions(key, known_models(), lambda name: state.update({key: name}))
 
 
 def models_picker(key: str, label: str, most: int, extra: Iterable[str] = ()) -> list[str]:

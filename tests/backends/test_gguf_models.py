@@ -3,12 +3,14 @@
 import json
 import random
 
+import gguf
 import pytest
 
 import inspector
 from inspector import InspectorError
 from inspector.storage.model_files import last_changed, locate
 from inspector.tokenizing.vocabulary import Vocabulary
+from tests.engines.llama_server import change, finish
 from tests.engines.tiny_gguf import TEMPLATE, WIDTH, byte_level_vocabulary, random_text, write_tiny
 from tests.helpers import ids_of
 
@@ -54,6 +56,23 @@ def test_a_file_that_asks_for_bos_gets_exactly_one(tmp_path, template):
     model = load_tiny(tmp_path / "tiny.gguf", changes=changes)
     assert model.trace(CHAT, max_tokens=1).prompt.text.startswith("<s><|im_start|>user\n")
     assert model.trace("Hello", chat=False, max_tokens=1).prompt.text == "<s>Hello"
+
+
+def test_a_template_gets_llama_servers_variables_unless_they_are_given(tmp_path):
+    template = "{{ enable_thinking }} {{ date_string == strftime_now('%d %b %Y') }}"
+    model = load_tiny(tmp_path / "tiny.gguf", changes={"tokenizer.chat_template": template})
+    assert model.trace(CHAT, max_tokens=1).prompt.text == "True True"
+    given = {"enable_thinking": False, "date_string": "once"}
+    assert model.trace(CHAT, max_tokens=1, template_args=given).prompt.text == "False False"
+
+
+def test_a_file_with_only_a_vocabulary_is_a_tokenizer_but_no_model(tmp_path):
+    writer = gguf.GGUFWriter(path := tmp_path / "vocabulary.gguf", "llama")
+    change(writer, byte_level_vocabulary())
+    finish(writer)
+    assert inspector.compare_tokenizers("<s><|im_end|>", [path])[0].tokens == 2
+    with pytest.raises(InspectorError, match="holds no weights"):
+        inspector.load(path)
 
 
 def test_a_chat_without_a_template_gets_chatml_and_is_told(tmp_path, caplog):
