@@ -88,7 +88,7 @@ class ModelCheck(Result):
             "turn_end": self.turn_end,
             "candidates": [asdict(candidate) for candidate in self.candidates],
             "engines": self.engines,
-            "stop_sequences": self.stop_sequences,
+            **({} if self.stop_sequences is None else {"stop_sequences": self.stop_sequences}),
             "findings": [asdict(finding) for finding in self.findings],
             "generation_config": self.generation_config,
             "diff": self.diff,

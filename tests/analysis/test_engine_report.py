@@ -24,6 +24,7 @@ def test_one_token_and_three_stops():
     assert causes(trace) == {
         "transformers": "It keeps the stop text and the rest of its token.",
         "vllm": "It takes the one that ends first of the sequences that match on one step.",
+        "ollama": "It takes the first in the list of the sequences that match on one step.",
         "sglang": "It takes the first in the list of the sequences that match on one step.",
         "textbook": "It keeps the stop text and the rest of its token.",
     }
