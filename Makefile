@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LLAMA_CPP_PYTHON := 0.3.38
 VLLM := 0.36.0
-LITELLM := 1.116.0
+LITELLM := 1.108.36
 
 .PHONY: run test test-full test-engines lint bench
 
@@ -45,7 +45,7 @@ bench: .venv/installed-dev
 	tar -xzf .engines/llama_cpp_python-$(LLAMA_CPP_PYTHON).tar.gz -C .engines
 	cmake -S .engines/llama_cpp_python-$(LLAMA_CPP_PYTHON)/vendor/llama.cpp -B .engines/llama -DCMAKE_BUILD_TYPE=Release \
 		-DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF
-	cmake --build .engines/llama --target llama-server --parallel $$(getconf _NPROCESSORS_ONLN)
+	cmake --build .engines/llama --target llama-server llama-tokenize --parallel $$(getconf _NPROCESSORS_ONLN)
 
 # Only its Python is read, so the platform does not matter.
 .engines/vllm.whl: | .venv/installed

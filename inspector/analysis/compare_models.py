@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, overload
 
 from inspector.analysis import intervals
 from inspector.analysis.intervals import Estimate
-from inspector.analysis.missing_rows import missing_rows
+from inspector.analysis.missing_rows import missing_rows, refused_temperature
 from inspector.analysis.readiness import readiness
 from inspector.analysis.setup_differences import SetupDifferences, setup_differences
 from inspector.common.wording import count, listed
@@ -171,7 +171,8 @@ class Comparison(BatchResult, Sequence[Behaviour]):
             outcome = _scored_summary(models)
         else:
             outcome = _single_summary(models, len(models) == len(self)) if self.is_single else _set_summary(models)
-        return " ".join(filter(None, [missing_rows(self.batches), outcome])) or "There is nothing to compare."
+        sentences = [missing_rows(self.batches), outcome, refused_temperature(self.batches)]
+        return " ".join(filter(None, sentences)) or "There is nothing to compare."
 
     def replay(self, *, stop: StopSequences | None = None, max_tokens: int | None = None) -> "Comparison":
         return Comparison.of([batch.replay(stop=stop, max_tokens=max_tokens) for batch in self.batches])

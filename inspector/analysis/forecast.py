@@ -7,7 +7,7 @@ from typing import Any
 from inspector.analysis.answer_lengths import AnswerLengths
 from inspector.analysis.intervals import Estimate
 from inspector.analysis.length_curve import SHARES, Limit
-from inspector.analysis.missing_rows import missing_rows
+from inspector.analysis.missing_rows import missing_rows, refused_temperature
 from inspector.storage.csv_output import to_csv
 from inspector.trace.batch import Batch, BatchResult
 from inspector.trace.matcher import Ending
@@ -63,7 +63,7 @@ class Forecast(BatchResult):
 
     @property
     def summary(self) -> str:
-        sentences = [missing_rows(self.batches)]
+        sentences = [missing_rows(self.batches), refused_temperature(self.batches)]
         for batch, lengths in zip(self.batches, self.series, strict=True):
             if lengths.is_complete:
                 name = f"{batch.request.label}: " if len(self.batches) > 1 else ""

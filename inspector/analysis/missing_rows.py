@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from inspector.common.wording import count
+from inspector.common.wording import count, listed
 from inspector.trace.batch import Batch
 from inspector.trace.result import Status
 
@@ -11,6 +11,16 @@ def missing_rows(batches: Sequence[Batch]) -> str:
     """Empty when nothing is missing."""
     gaps = [gap for batch in batches if (gap := _gap(batch))]
     return f"Partial result: {'; '.join(gaps)}." if gaps else ""
+
+
+def refused_temperature(batches: Sequence[Batch]) -> str:
+    """Empty when every model ran at the temperature that was asked for."""
+    labels = [
+        batch.request.label
+        for batch in batches
+        if any("temperature" in trace.dropped_settings for trace in batch.traces.values())
+    ]
+    return f"The server refused the temperature for {listed(labels)} and used its own." if labels else ""
 
 
 def problems(batches: Sequence[Batch]) -> list[str]:

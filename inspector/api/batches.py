@@ -79,7 +79,7 @@ def _sample_rows(model: RunSetup, recording: BatchRecording, starts: list[Trace]
         start = starts[index % len(starts)]
         # Not seed + index, which would make the forecasts of neighbouring seeds share their samples.
         seed = random.Random(f"{start.sampling.seed}/{index}").randint(0, LARGEST_SEED)
-        start = replace(start, sampling=replace(start.sampling, seed=seed))
+        start = replace(start, sampling=replace(start.sampling, seed=seed), seed_given=False)
         earlier = recording.earlier.get(index)
         rows[index] = _resumed(model, start, earlier) if earlier else Recording(start)
     return rows

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from inspector.analysis.check_model import CheckRequest, ModelCheck, check_config
 from inspector.analysis.check_ollama import check_ollama
@@ -45,8 +44,6 @@ def run_check(request: CheckRequest, open_model: OpenModel = open_model, progres
     """If the weights fail or are cancelled, the result of checking the files is returned with that status."""
     if not runs_in_process(request.model) or is_modelfile(request.model.name):
         return _check_ollama(request, progress)
-    if request.weights and _is_gguf(request.model.name):
-        raise InspectorError("The weights of a GGUF file cannot be scored. Check the model that it was made from.")
     config = _read_config(request.model, progress)
     result = check_config(request, config)
     if not request.weights:
@@ -72,15 +69,6 @@ def _check_ollama(request: CheckRequest, progress: Progress) -> ModelCheck:
     return check_ollama(request, setup)
 
 
-def _is_gguf(name: str) -> bool:
-    return name.lower().endswith(".gguf") and not Path(name).expanduser().is_dir()
-
-
 def _read_config(choice: ModelChoice, progress: Progress) -> StopConfig:
-    if _is_gguf(choice.name):
-        from inspector.tokenizing.gguf_metadata import read_gguf
-
-        progress(f"Reading {choice.name}", None)
-        return read_gguf(Path(choice.name).expanduser())
     files = locate(choice.name, choice.revision, progress)
     return read_stop_config(files, base_of(files, progress))

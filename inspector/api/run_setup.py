@@ -70,7 +70,7 @@ class RunSetup:
 
     def start_request(self, request: Request) -> Recording:
         self._refresh_if_due()
-        request = with_seed(request)
+        seed_given, request = request.sampling.seed is not None, with_seed(request)
         self._check_supported(request)
         written = written_prompt(request.prompt, request.chat, request.template_args, self.info.has_template)
         empty = Trace(
@@ -78,6 +78,7 @@ class RunSetup:
             requested_model=self.choice,
             prompt=self.backend.encode(written),
             sampling=request.sampling,
+            seed_given=seed_given and self.info.server is not None,
             extra_body=request.extra_body,
             alternatives=request.alternatives,
         )

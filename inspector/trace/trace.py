@@ -69,6 +69,8 @@ class Trace(Result):
     prompt: Prompt = field(default_factory=Prompt)
     sampling: Sampling = field(default_factory=Sampling)
     extra_body: dict[str, Any] = field(default_factory=dict)
+    seed_given: bool = False
+    """Whether the seed is the caller's own, which a server may not go without."""
     dropped_settings: dict[str, str] = field(default_factory=dict)
     """Settings of ours that a server refused and the run went without, each with the server's words."""
     brakes: Brakes = field(default_factory=Brakes)
@@ -134,7 +136,7 @@ class Trace(Result):
             chat=None if text is None or is_chat == has_template else is_chat,
             template_args=prompt.template_args,
             extra_body=self.extra_body,
-            sampling=self.sampling,
+            sampling=replace(self.sampling, seed=None) if "seed" in self.dropped_settings else self.sampling,
             brakes=self._requested_brakes(),
             alternatives=self.alternatives,
             overrun=min(past_ending, MOST_TOKENS),
@@ -165,6 +167,8 @@ class Trace(Result):
     @property
     def room(self) -> int | None:
         """How many generated tokens fit in the context."""
+        if self.model.server and not self.prompt.tokens:  # the prompt's length is unknown
+            return None
         used = 1 if self.model.encoder_decoder else len(self.prompt.tokens)
         return None if self.model.context_size is None else self.model.context_size - used
 

@@ -84,7 +84,11 @@ def finish_line(trace: Trace, ending: Ending) -> str:
     if ending.engine:
         parts.append(f"{ending.engine} reports: {ending.engine_reason or 'nothing'}")
     sampling = trace.sampling
-    parts.append("greedy" if sampling.greedy else f"temperature {sampling.temperature:g}, seed {sampling.seed}")
+    seed = "no seed" if "seed" in trace.dropped_settings else f"seed {sampling.seed}"
+    if "temperature" in trace.dropped_settings:
+        parts.append("the server's own temperature")
+    else:
+        parts.append("greedy" if sampling.greedy else f"temperature {sampling.temperature:g}, {seed}")
     if not trace.model.capabilities.raw_scores and not sampling.greedy and sampling.temperature != 1:
         parts.append("probabilities are after temperature")
     parts.append(trace.model.choice.typed)

@@ -168,7 +168,7 @@ def test_gguf_metadata(tmp_path, end, kind, eot, expected):
 
 def test_what_is_no_model_is_refused(tmp_path):
     (tmp_path / "junk.gguf").write_bytes(b"GGUF\3\0\0\0junk")
-    for path, cause in ((tmp_path, "no config.json"), (tmp_path / "junk.gguf", "cannot be read as GGUF")):
+    for path, cause in ((tmp_path, "Name one file"), (tmp_path / "junk.gguf", "cannot be read as GGUF")):
         with pytest.raises(InspectorError, match=cause):
             inspector.check(path)
 

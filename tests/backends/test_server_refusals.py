@@ -17,6 +17,7 @@ from inspector.backends.server.endpoint import RefusedError
 from inspector.backends.server.negotiation import Negotiation
 from inspector.cli.main import main
 from inspector.trace.model_choice import ModelChoice
+from inspector.trace.verdict import finish_line
 from tests.backends.test_servers import STOP, codes, pose_as, traced
 from tests.fake_server import DROP, chunk, scored, usage, words
 
@@ -110,6 +111,25 @@ def test_gemini_s_error_is_a_list(fake):
     trace = traced(fake, gemini, temperature=0.7)
     assert list(trace.dropped_settings) == ["seed", "logprobs"]
     assert trace.dropped_settings["seed"].startswith('Invalid JSON payload received. Unknown name "seed"')
+
+
+def test_only_a_seed_of_ours_is_given_up(fake):
+    trace = traced(fake, gemini, temperature=0.7)
+    assert (trace.request.sampling.seed, "no seed" in finish_line(trace, trace.ending)) == (None, True)
+    with pytest.raises(InspectorError, match='Unknown name "seed"'):
+        traced(fake, gemini, temperature=0.7, seed=5)
+
+
+def test_a_run_at_the_servers_temperature_is_not_called_greedy(fake):
+    trace = traced(fake, reasoning_model)
+    assert "greedy" not in finish_line(trace, trace.ending)
+    assert "refused the temperature" in inspector.compare([fake.url], ["One", "Two"]).summary
+    assert "refused the temperature" in inspector.load(fake.url).forecast(["One", "Two"], temperature=0).summary
+
+
+def test_no_context_ending_is_claimed_when_the_prompts_length_is_unknown(fake):
+    fake.routes["/v1/models"] = {"data": [{"id": "m", "max_input_tokens": 2}]}
+    assert traced(fake, [*words(*"abc"), STOP]).ending.reason == "stop_token"
 
 
 def test_claude_takes_temperature_or_top_p(fake):

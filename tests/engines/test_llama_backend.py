@@ -53,6 +53,12 @@ def test_tokens_that_split_a_character_are_counted_and_marked(served, instruct):
     assert (theirs.ending.text, theirs.ending.approximate, theirs.steps[0].logprob) == (ours.ending.text, True, None)
 
 
+def test_a_response_format_is_obeyed_and_what_would_be_ignored_is_refused(served):
+    assert served.trace("Say hello.", response_format={"type": "json_object"}, max_tokens=3).ending.text[0] == "{"
+    with pytest.raises(inspector.InspectorError, match="would ignore reasoning_effort"):
+        served.trace("Say hello.", reasoning_effort="low")
+
+
 def test_the_servers_own_verdict(served):
     own = served.ask_server(served.trace("Say hello.", stop=[" help"]))
     assert (own.text, own.tokens, own.finish_reason, own.agrees) == ("Hello! I'm here to", 7, "stop", True)

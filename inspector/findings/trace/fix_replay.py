@@ -49,15 +49,15 @@ def proven_fix(
         return None
     if not moves_brakes_only(fix):
         is_accepted = all(name in capabilities.sampling for name in fix.settings if name in SAMPLING_RANGES)
-        return fix if is_accepted and capabilities.reloads and (capabilities.continues or not fix.run_on) else None
+        return fix if is_accepted and (capabilities.continues or (capabilities.reloads and not fix.run_on)) else None
     try:
         fixed = _replayed(trace, fix)
     except InspectorError:  # such as one stop sequence more than is allowed
         return None
     if fixed.ending.reason is Reason.UNRECORDED:
         # A server stops on its own stop tokens whatever it is asked, so running it again would show no more.
-        can_go_on = capabilities.continues or ("stop_tokens" not in fix.settings and not trace.remark)
-        if not capabilities.reloads or not can_go_on:
+        can_run_again = capabilities.reloads and "stop_tokens" not in fix.settings and not trace.remark
+        if not (capabilities.continues or can_run_again):
             return None
         return None if new_harm(found, read(fixed), fixed) else fix
     after = read(fixed)

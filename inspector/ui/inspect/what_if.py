@@ -1,5 +1,7 @@
 """The Inspect page's answers to "what would change that?": findings, the sweep, engines and branches."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from inspector.analysis.compare_engines import ASSUMPTION, compare_engines
@@ -32,6 +34,8 @@ def findings(workspace: Workspace, trace: Trace, found: list[Finding]) -> None:
         has_ending = trace.ending.reason is not Reason.UNRECORDED
         note("Nothing looks wrong with this run." if has_ending else "Without an ending, there is little to judge.")
     offered = without_fixes(found, workspace.failed_fixes(trace))
+    if not trace.model.capabilities.reloads:  # the page cannot get at its model, so only replayed fixes work
+        offered = [it if it.fix and it.fix.outcome else replace(it, fix=None) for it in offered]
     finding_cards(offered, lambda finding: actions.apply_fix(workspace, trace, finding), workspace.look_at)
 
 

@@ -134,12 +134,14 @@ class Dialect:
             for ours, theirs in self.settings.items()
             if self.kind or ours == "temperature" or getattr(sampling, ours) != getattr(off, ours)
         }
-        if sampling.seed is not None:
+        if sampling.seed is not None and (trace.seed_given or not sampling.greedy):
             body["seed"] = sampling.seed % 2**31  # llama.cpp and Ollama keep 32 bits
         return body
 
     def _negotiated(self, attempt: Callable[[Body], _T], trace: Trace, body: Body) -> tuple[_T, dict[str, str]]:
-        ours = ["logprobs", "stream", "stream_options", "max_tokens", "seed"]
+        ours = ["logprobs", "stream", "stream_options", "max_tokens"]
+        if not trace.seed_given:
+            ours.append("seed")
         if trace.sampling.temperature in _DEFAULT_TEMPERATURES:
             ours.append("temperature")
         return self._negotiation.send(attempt, body, self.extra_fields(trace), ours)

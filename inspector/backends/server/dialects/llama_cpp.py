@@ -73,6 +73,23 @@ class LlamaCpp(IdDialect):
         samplers = {"samplers": ["penalties", "temperature", "top_k", "top_p", "min_p"], "repeat_last_n": window}
         return "completions", body | samplers | {"prompt": trace.prompt.ids}
 
+    def extra_fields(self, trace: Trace) -> Body:
+        """Its plain completions ignore the fields of a chat without a word."""
+        fields = dict(super().extra_fields(trace))
+        if chat_only := fields.keys() & {"reasoning_effort", "chat_template_kwargs", "tool_choice"}:
+            raise InspectorError(
+                f"llama.cpp is sent the prompt as tokens, so it would ignore {min(chat_only)}. "
+                "If its template reads that, give it as a template option."
+            )
+        match fields.pop("response_format", None):
+            case None | {"type": "text"}:
+                return fields
+            case {"json_schema": {"schema": schema}} | {"schema": schema}:
+                return fields | {"json_schema": schema}
+            case {"type": "json_object"}:
+                return fields | {"json_schema": {"type": "object"}}
+        raise InspectorError("response_format must have the type text or json_object, or hold a JSON schema.")
+
     def scoring(self, trace: Trace) -> Body:
         return {"logprobs": MANY_SCORES, "timings_per_token": True}  # the timings count tokens that get no event
 
