@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from inspector.api.check import check
     from inspector.api.compare import compare
     from inspector.api.explain import explain
+    from inspector.api.gate import gate
     from inspector.api.logs import read_logs
     from inspector.api.model import Model, load
     from inspector.api.result_files import export_html, open_result, open_trace
@@ -64,6 +65,7 @@ __all__ = [
     "diagnose",
     "explain",
     "export_html",
+    "gate",
     "load",
     "open_result",
     "open_trace",
@@ -100,6 +102,7 @@ _IMPORTED_ON_USE = {
     "load": "inspector.api.model",
     "open_result": "inspector.api.result_files",
     "open_trace": "inspector.api.result_files",
+    "gate": "inspector.api.gate",
     "read_logs": "inspector.api.logs",
     "read_prompts": "inspector.storage.prompt_files",
     "readiness": "inspector.analysis.readiness",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import replace
 
+from inspector.api.following import follow_cut_rows
 from inspector.api.run_setup import RunSetup
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress, cancellable
@@ -38,8 +39,12 @@ def _run(recording: BatchRecording, open_model: _OpenModel, progress: Progress) 
         rows = _prompt_rows(model, recording, progress)
         starts = [row.start for row in rows.values()]
         _check_size(model, request.row_count(len(recording.refused)), starts[0].brakes.max_tokens)
+        recording.is_following = bool(request.follow_to)
         recording.rows = rows if request.samples is None else _sample_rows(model, recording, starts)
         _generate(model, list(recording.rows.values()), request.label, progress)
+        follow_cut_rows(
+            model, recording, lambda cut: _generate(model, cut, f"{request.label}, past the limit", progress)
+        )
 
 
 def _prompt_rows(model: RunSetup, recording: BatchRecording, progress: Progress) -> dict[int, Recording]:

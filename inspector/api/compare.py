@@ -7,7 +7,7 @@ from typing import Unpack
 
 from inspector.analysis.compare_models import Comparison
 from inspector.api.batches import run_batches
-from inspector.api.model import Model, open_model
+from inspector.api.model import Model, OpenModel, open_model
 from inspector.api.run_setup import request_for
 from inspector.common.progress import Progress, silent
 from inspector.storage.prompt_files import BUILT_IN
@@ -39,9 +39,15 @@ def compare(
         settings = request_for(choice, **options)
         return BatchRequest(label=label, settings=settings, prompts=shared, source=source, answer=answer)
 
+    return Comparison.of(run_batches([BatchRecording(request(model)) for model in given], in_turn(given), progress))
+
+
+def in_turn(models: Iterable[Model | ModelChoice]) -> OpenModel:
+    """Opens these models one after another, loading only those that are not loaded yet."""
+    waiting = iter(models)
+
     def open_next(choice: ModelChoice, progress: Progress) -> AbstractContextManager[Model]:
-        model = next(in_turn)
+        model = next(waiting)
         return nullcontext(model) if isinstance(model, Model) else open_model(model, progress)
 
-    in_turn = iter(given)
-    return Comparison.of(run_batches([BatchRecording(request(model)) for model in given], open_next, progress))
+    return open_next

@@ -9,6 +9,7 @@ from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Comparison
 from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
+from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.logs.log_report import LogReport
 from inspector.common.errors import InspectorError
 from inspector.render import html_export
@@ -69,6 +70,7 @@ KINDS = {
             html_export.comparison_html,
         ),
         Kind("forecast", Forecast, _summary, _batch_models, Forecast.document, Forecast.csv, html_export.forecast_html),
+        Kind("gate", Gate, _summary, _batch_models, Gate.document, Gate.csv, html_export.gate_html),
         Kind(
             "check",
             ModelCheck,

@@ -58,7 +58,7 @@ def compare(
         raise InspectorError("Give either --prompts FILE, or --prompt TEXT with or without --answer.")
     destination = Destination(save, name)
     choices = [ModelChoice.parse(model, server, speedups) for model in models]
-    chosen = _read_and_show(prompts, column, encoding) if prompts else BUILT_IN if prompt is None else [prompt]
+    chosen = read_and_show(prompts, column, encoding) if prompts else BUILT_IN if prompt is None else [prompt]
     settings = opt.brakes(max_tokens, stop, stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, None, seed)
     settings |= opt.server_fields(extra_body, response_format, reasoning_effort)
@@ -112,7 +112,7 @@ def forecast(
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
     settings |= opt.server_fields(extra_body, response_format, reasoning_effort)
     opt.set_concurrency(concurrency)
-    chosen = _read_and_show(prompts, column, encoding) if prompts else [prompt]
+    chosen = read_and_show(prompts, column, encoding) if prompts else [prompt]
     request = replace(
         forecast_request(choice, chosen, samples, chat=chat, **settings), source=prompts.name if prompts else None
     )
@@ -122,7 +122,7 @@ def forecast(
     _deliver(Forecast.of(batches, limit=judged), destination, json)
 
 
-def _read_and_show(path: Path, column: str | None, encoding: str | None) -> list[PromptInput]:
+def read_and_show(path: Path, column: str | None, encoding: str | None) -> list[PromptInput]:
     """On stderr, so that `--json` stays clean."""
     file = read_prompt_file(path, column, encoding)
     errors.print(inert("\n".join(file.description)), style="dim", soft_wrap=True)

@@ -16,7 +16,7 @@ from inspector.trace.batch import BatchResult
 from inspector.trace.result import Result, Status
 from inspector.trace.trace import Trace
 
-FOUND_AN_ERROR, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FOUND_AN_ERROR, BAD_INPUT, INCONCLUSIVE, INTERRUPTED = 1, 2, 3, 130
 _ENDINGS = ("", ".json", ".csv", ".html", ".htm")
 
 

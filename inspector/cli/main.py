@@ -19,6 +19,7 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 _COMMANDS = {
     **dict.fromkeys(("trace", "replay", "extend", "branch"), "trace_commands"),
     **dict.fromkeys(("compare", "forecast"), "batch_commands"),
+    "gate": "gate_command",
     "explain": "explain_command",
     "logs": "logs_command",
     "tokenize": "tokenize_command",

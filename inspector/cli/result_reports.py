@@ -10,6 +10,7 @@ from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Comparison, figure_rows
 from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
+from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.length_curve import SHARES
 from inspector.analysis.logs.log_report import LogReport
 from inspector.analysis.missing_rows import missing_rows, problems
@@ -18,6 +19,7 @@ from inspector.analysis.setup_differences import SetupDifferences
 from inspector.api.result_files import report
 from inspector.cli.analysis_report import print_findings
 from inspector.cli.call_report import print_explanation
+from inspector.cli.gate_report import print_gate
 from inspector.cli.log_report import print_log_report
 from inspector.cli.terminal import output, plain_table, print_json, print_line
 from inspector.common.wording import one_line, quote
@@ -41,6 +43,7 @@ def _print(result: Result) -> None:
 
 
 _print.register(Explanation, print_explanation)
+_print.register(Gate, print_gate)
 _print.register(LogReport, print_log_report)
 
 

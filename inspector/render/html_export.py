@@ -9,6 +9,7 @@ from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Comparison
 from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
+from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.logs.log_report import LogReport
 from inspector.analysis.missing_rows import problems
 from inspector.analysis.readiness import readiness
@@ -21,6 +22,7 @@ from inspector.render.check_view import check_headline, check_tables
 from inspector.render.eos_chart import eos_chart, eos_curves
 from inspector.render.figures import PLOT_MARGINS, Figure
 from inspector.render.forecast_view import forecast_headline, length_chart, limits_table
+from inspector.render.gate_view import gate_overview
 from inspector.render.ribbon_cells import cell_rows, trace_cells
 from inspector.render.safe_html import (
     asset,
@@ -67,6 +69,21 @@ def comparison_page(comparison: Comparison, most_steps: int = MOST_STEPS) -> Pag
 def forecast_page(forecast: Forecast) -> Page:
     notes = "".join(map(note_html, problems(forecast.batches)))
     return Page("Forecast", forecast_headline(forecast) + notes + limits_table(forecast), length_chart(forecast), [])
+
+
+def gate_page(gate: Gate, most_steps: int = MOST_STEPS) -> Page:
+    details: list[dict[str, Any]] = []
+    rows, steps = [], 0
+    for pair in gate.changed:
+        rows.append(row := [safe(quote(gate.prompt_of(pair), 90)), pair.change])
+        for side in (pair.baseline, pair.candidate):
+            if (steps := steps + len(side.trace.steps)) <= most_steps:
+                row.append(_opener(len(details), side.description))
+                details.append(_detail(side.trace) | {"focus": min(pair.parted_at, len(side.trace.steps) - 1)})
+            else:
+                row.append(safe(side.description))
+    changed = table_html(["Prompt", "Change", "Baseline", "Candidate"], rows) if rows else ""
+    return Page("Gate", f'{gate_overview(gate)}<div class="si-grid">{changed}</div>', None, details)
 
 
 def check_page(check: ModelCheck) -> Page:
@@ -186,3 +203,4 @@ check_html = _exporter(check_page)
 audit_html = _exporter(audit_page)
 explanation_html = _exporter(explanation_page)
 log_html = _exporter(log_page)
+gate_html = _exporter(gate_page)

@@ -9,6 +9,7 @@ from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Comparison
 from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
+from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.logs.log_report import LogReport
 from inspector.render import html_export
 from inspector.render.html_export import Page
@@ -37,6 +38,8 @@ def _page(result: Result) -> Page | None:
             return html_export.trace_page(result)
         case Comparison():
             return html_export.comparison_page(result, MOST_STEPS)
+        case Gate():
+            return html_export.gate_page(result, MOST_STEPS)
         case Forecast():
             return html_export.forecast_page(result)
         case ModelCheck():

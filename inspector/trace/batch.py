@@ -25,6 +25,8 @@ class BatchRequest:
     """A finished answer to score, in place of generating one."""
     samples: int | None = None
     """How many to draw in all, rounded up so that each prompt gets as many. None, or greedy, runs each once."""
+    follow_to: int = 0
+    """How many tokens to record of an answer that max_tokens cuts, to learn whether it ends."""
 
     def __post_init__(self) -> None:
         if self.samples is not None:
@@ -102,12 +104,14 @@ class BatchRecording:
     rows: dict[int, Recording] = field(default_factory=dict)
     refused: dict[int, str] = field(default_factory=dict)
     problem: str | None = None
+    is_following: bool = False
+    """Whether cut rows are still to be followed past their limit."""
     _finished: dict[int, Trace] = field(default_factory=dict, repr=False)
 
     def batch(self) -> Batch:
         """What has been recorded so far. Safe to call while another thread adds to it."""
         rows = list(self.rows.items())
-        is_whole = bool(rows) and all(row.done for _, row in rows)
+        is_whole = bool(rows) and all(row.done for _, row in rows) and not self.is_following
         traces = {index: self._trace(index, row) for index, row in rows if row.steps} if rows else self.earlier
         return Batch(
             request=self.request,
@@ -116,6 +120,9 @@ class BatchRecording:
             status=Status.FAILED if self.problem else Status.WHOLE if is_whole else Status.CANCELLED,
             problem=self.problem,
         )
+
+    def replace_row(self, index: int, trace: Trace) -> None:
+        self.rows[index], self._finished[index] = Recording(trace), trace
 
     def _trace(self, index: int, row: Recording) -> Trace:
         if not row.done:

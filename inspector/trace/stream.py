@@ -4,7 +4,7 @@ A stream only grows. It knows where tokens begin and end, and nothing of scores 
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
@@ -85,7 +85,7 @@ class Stream:
         return [*whole, replace(self.tokens[last], bytes=partial)]
 
 
-def shared_length(a: list[int], b: list[int]) -> int:
-    """How many ids two sequences start with in common."""
+def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
+    """How many items two sequences start with in common."""
     shorter = min(len(a), len(b))
     return shorter if a[:shorter] == b[:shorter] else next(n for n in range(shorter) if a[n] != b[n])

@@ -33,6 +33,7 @@ def results(tiny):
         "trace": tiny.trace("ab", max_tokens=2, alternatives=1),
         "comparison": inspector.compare([tiny, "./none"], ["ab", "é" * 200, "cd"], max_tokens=2, alternatives=1),
         "forecast": tiny.forecast("ab", samples=2, max_tokens=2, alternatives=1),
+        "gate": inspector.gate(tiny, tiny, ["ab", "cd"], max_tokens=2, alternatives=1),
         "check": inspector.check(INSTRUCT),
         "audit": inspector.audit(EXAMPLE_FILE, INSTRUCT, 64),
         "explanation": inspector.explain(example_call()),

@@ -1,0 +1,1 @@
+"""Whether a model stops worse than its baseline, on the same prompts and seeds."""
