@@ -37,15 +37,15 @@ def test_a_regression_at_the_margin_passes_under_five_percent_of_the_time(prompt
     assert share_of("pass", prompts, DEFAULT_MARGIN + noise, noise) < 0.05
 
 
-@pytest.mark.parametrize(("prompts", "fault"), [(16, 0.45), (50, 0.16), (200, 0.04)])
+@pytest.mark.parametrize(("prompts", "fault"), [(16, 0.4), (50, 0.14), (200, 0.04)])
 def test_the_size_of_fault_that_the_manual_states_is_caught_nine_times_in_ten(prompts, fault):
     assert share_of("regressed", prompts, fault, 0) >= 0.9
 
 
 @given(st.integers(0, 60), st.integers(0, 60))
-def test_the_p_value_is_the_binomial_tail(worse, better):
+def test_the_p_value_is_the_mid_binomial_tail(worse, better):
     changed = worse + better
-    exact = sum(comb(changed, n) for n in range(worse, changed + 1)) / 2**changed
+    exact = (sum(comb(changed, n) for n in range(worse, changed + 1)) - comb(changed, worse) / 2) / 2**changed
     assert PairedCounts(200, worse, better).p_value == pytest.approx(exact)
 
 

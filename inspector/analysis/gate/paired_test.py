@@ -1,4 +1,4 @@
-"""The verdict from paired counts: an exact sign test to fail, and a bound on the net loss to pass."""
+"""The verdict from paired counts: a sign test to fail, and a bound on the net loss to pass."""
 
 from math import ceil, exp, hypot, lgamma, log
 from typing import Literal, NamedTuple
@@ -8,7 +8,7 @@ from inspector.analysis import intervals
 Verdict = Literal["pass", "regressed", "inconclusive"]
 
 DEFAULT_MARGIN = 0.2  # about the least that 16 alike prompts can rule out
-SIGNIFICANCE = 0.05
+SIGNIFICANCE = 0.04  # a mid-p test at 0.05 fails an unchanged model just over 5% of the time at some sizes
 MOST_PROMPTS_ADVISED = 10_000
 
 
@@ -22,10 +22,15 @@ class PairedCounts(NamedTuple):
 
     @property
     def p_value(self) -> float:
-        """The chance of so many worse prompts, if a changed prompt were as likely to be better."""
+        """The chance of so many worse prompts, if a changed prompt were as likely to be better.
+
+        This is the mid-p form, which counts half of the outcome seen. With few prompts the exact form fails an
+        unchanged model far less often than it may, and so misses real faults.
+        """
         changed = self.worse + self.better
         scale = lgamma(changed + 1) - changed * log(2)
-        return min(1.0, sum(exp(scale - lgamma(n + 1) - lgamma(changed - n + 1)) for n in range(self.better + 1)))
+        chances = [exp(scale - lgamma(n + 1) - lgamma(changed - n + 1)) for n in range(self.better + 1)]
+        return sum(chances) - chances[-1] / 2
 
     @property
     def worst_case(self) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inspector.findings import rules
+from inspector.findings.finding import Finding
 from inspector.findings.trace import diagnose
 from inspector.trace.patterns import STOPPED, find_loop, step_at
 from inspector.trace.settings import MOST_TOKENS
@@ -92,7 +93,7 @@ def _side(trace: Trace, other: Trace, limit: int) -> Side:
     own, others = _with_room(trace), _with_room(other)
     seen = _with_room(trace, limit) if limit < len(trace.steps) else own
     stopped, tokens = own.ending.reason in STOPPED, own.ending.tokens
-    faults = {_FAULT_OF[it.code] for it in diagnose(seen) if it.code in _FAULT_OF and it.severity != "note"}
+    faults = {_FAULT_OF[it.code] for it in diagnose(seen) if it.code in _FAULT_OF and _counts(it, seen)}
     if not stopped and (loop := find_loop(own)) and loop.start + 2 * loop.period <= limit:
         faults.add("loop")
     elif not stopped and not _is_open(trace) and others.ending.reason in STOPPED:
@@ -102,6 +103,11 @@ def _side(trace: Trace, other: Trace, limit: int) -> Side:
     elif own.ending.reason is Reason.STOP_TOKEN and _is_much_too_early(own, others):
         faults.add("early stop")
     return Side(trace, tokens, stopped, tuple(sorted(faults)))
+
+
+def _counts(finding: Finding, trace: Trace) -> bool:
+    """A fine-tune may write special tokens of its own by design, but not those that mark the prompt's turns."""
+    return finding.severity != "note" or trace.steps[finding.step or 0].token_id in trace.prompt.ids
 
 
 def _is_much_too_early(trace: Trace, other: Trace) -> bool:
