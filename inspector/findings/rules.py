@@ -563,3 +563,56 @@ BAD_ROWS = Rule(
     why="They are left out of the audit's figures, and a trainer may fail on them.",
     remedy="Repair or remove them.",
 )
+TRAINER_FAILS = Rule(
+    code="trainer_fails",
+    severity="error",
+    detects={"dataset": "The trainer raises an error on this file, on some of its rows, or with these options."},
+    why="Training does not start.",
+    remedy="Convert the file or change the option, as the finding says.",
+)
+WRONG_TEXT_TRAINED = Rule(
+    code="wrong_text_trained",
+    severity="error",
+    detects={"dataset": "The trainer reads another column than the conversation, or leaves its roles unconverted."},
+    why="Training runs and its loss falls, on text that the model will not see in use.",
+    remedy="Convert the file, as the finding says.",
+)
+ROWS_DROPPED = Rule(
+    code="rows_dropped",
+    severity="warning",
+    other_severities={"error": f"over {TOLERATED_TRUNCATION:.0%} of rows are dropped"},
+    detects={"dataset": "The trainer skips rows."},
+    why="They teach nothing, and training goes on without them.",
+    remedy="Raise the maximum length if they are too long. Otherwise repair or remove them.",
+)
+TEXT_DROPPED = Rule(
+    code="text_dropped",
+    severity="warning",
+    other_severities={"error": f"over {TOLERATED_TRUNCATION:.0%} of rows lose text"},
+    detects={"dataset": "The chat template leaves out a message's text or a tool call."},
+    why="The model learns to end turns whose text it never saw.",
+    remedy="Give the messages the roles and the form of content that this template reads, or use another template.",
+)
+COLUMN_IGNORED = Rule(
+    code="column_ignored",
+    severity="warning",
+    other_severities={"info": "its name does not suggest part of a conversation"},
+    detects={"dataset": "A column holds text that the audit or the trainer leaves out."},
+    why="If it is part of the conversation, the model is trained without it, or on longer rows than were audited.",
+    remedy="Move its text into the messages, if it is meant to be trained on.",
+)
+WEIGHT_IGNORED = Rule(
+    code="weight_ignored",
+    severity="warning",
+    detects={"dataset": "A reply has `weight: 0`, and this trainer does not read weights."},
+    why="The model learns a reply that was marked as one not to learn.",
+    remedy="Move the turns up to that reply into `prompt`, and the reply to learn into `completion`.",
+)
+TRAINER_UNKNOWN = Rule(
+    code="trainer_unknown",
+    severity="warning",
+    other_severities={"info": "it only says what the audit assumed"},
+    detects={"dataset": "The audit cannot tell part of what the trainer will do."},
+    why="The figures rest on an assumption, which the finding names.",
+    remedy="Audit the live trainer with `inspector.audit(trainer)`.",
+)

@@ -18,7 +18,7 @@ def audit_headline(audit: Audit) -> str:
 
 def example_lengths_chart(audit: Audit) -> Figure:
     limit, cut = audit.recipe.max_length, STYLES[Reason.MAX_TOKENS]
-    width = 1 + max(audit.lengths) // _BINS
+    width = 1 + audit.length_for_all // _BINS
     bins = {"start": (limit + 0.5) % width - width, "size": width}  # so that a bin's edge falls on the limit
 
     def bars(name: str, colour: str, fits: bool) -> Spec:
@@ -31,7 +31,7 @@ def example_lengths_chart(audit: Audit) -> Figure:
         "showlegend": True,
         "xaxis": {"title": {"text": "tokens up to the stop token"}, "rangemode": "tozero"},
         "yaxis": {"title": {"text": "rows"}},
-        "shapes": [vertical_line(limit + 0.5, cut.colour)] if limit < 3 * max(audit.lengths) else [],
+        "shapes": [vertical_line(limit + 0.5, cut.colour)] if limit < 3 * audit.length_for_all else [],
     }
     series = [bars("fits", GREY, True), bars(f"{cut.icon} needs over {limit:,}", cut.colour, False)]
     return Figure(series, layout, 220, "The lengths of the examples against the maximum length")

@@ -23,9 +23,13 @@ class AuditRequest:
     ignore: tuple[str, ...] = ()
     encoding: str | None = None
     """Left out, it is detected."""
+    template: str | None = None
+    eos_token: str | None = None
+    packing: str | None = None
+    truncation: str | None = None
 
     def __post_init__(self) -> None:
-        recipe_of(self.preset, self.max_length)  # refuses a bad preset or length before anything is loaded
+        _ = self.recipe  # refuses a bad preset or option before anything is loaded
         object.__setattr__(self, "ignore", known_codes(self.ignore))
 
     @property
@@ -37,4 +41,8 @@ class AuditRequest:
             mask_prompt=self.mask_prompt,
             mask_pad_id=self.mask_pad_id,
             assistant_only=self.assistant_only,
+            template=self.template,
+            eos_token=self.eos_token,
+            packing=self.packing,
+            truncation=self.truncation,
         )

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future
 from functools import cache
 from itertools import chain
+from typing import Any
 
 from inspector.analysis.audit.labelled_example import Example
-from inspector.analysis.audit.row_formats import Row
+from inspector.analysis.audit.row_formats import Row, Shape
 from inspector.analysis.audit.trainer_presets import Recipe
+from inspector.analysis.audit.trainers.preset import Preset
 from inspector.common.errors import InspectorError, check_text
 from inspector.tokenizing.chat_template import ChatTemplate, Options, TemplateLimitError
 from inspector.tokenizing.turn_end import turn_end_ids
@@ -22,8 +24,9 @@ _Encoded = list[list[int]]
 _Content = str | list[Message]
 
 
-class Labeller:
-    def __init__(self, vocabulary: Vocabulary, recipe: Recipe) -> None:
+class Labeller(Preset):
+    def __init__(self, vocabulary: Vocabulary, recipe: Recipe, shape: Shape) -> None:
+        super().__init__(vocabulary, recipe, shape)
         self._vocabulary, self._recipe = vocabulary, recipe
         self._tokenizer = tokenizer = vocabulary.tokenizer
         self._eos, self._bos = tokenizer.eos_token, tokenizer.bos_token
@@ -37,7 +40,18 @@ class Labeller:
         self._id_of = cache(vocabulary.id_of)
         self._has_generation_tags = bool(re.search(r"\{%-?\s*generation\s*-?%\}", str(tokenizer.chat_template)))
 
-    def start(self, rows: list[Row], encoder: Executor) -> Iterator[Example | InspectorError]:
+    def start(self, records: list[dict[str, Any]], encoder: Executor) -> Iterator[Example | InspectorError]:
+        rows = list(map(self._row, records))
+        examples = self._start([row for row in rows if isinstance(row, Row)], encoder)
+        return (next(examples) if isinstance(row, Row) else row for row in rows)
+
+    def _row(self, record: dict[str, Any]) -> Row | InspectorError:
+        try:
+            return self.shape.read(record)
+        except InspectorError as error:
+            return error
+
+    def _start(self, rows: list[Row], encoder: Executor) -> Iterator[Example | InspectorError]:
         """Render the rows now, and have them encoded in the background until their examples are asked for."""
         try:
             texts = self._render(rows)
@@ -49,7 +63,7 @@ class Labeller:
             if len(rows) == 1:
                 return iter([error])
             # Bisect, to find the rows at fault and keep the rest.
-            return chain(self.start(rows[: len(rows) // 2], encoder), self.start(rows[len(rows) // 2 :], encoder))
+            return chain(self._start(rows[: len(rows) // 2], encoder), self._start(rows[len(rows) // 2 :], encoder))
         encoding = encoder.submit(lambda: (self._encode(rows, texts), self._encode(prompted, prompts)))
         return self._examples(rows, texts, encoding)
 

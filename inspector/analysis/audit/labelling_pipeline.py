@@ -6,8 +6,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 from inspector.analysis.audit.labelled_example import Example
-from inspector.analysis.audit.labelling import Labeller
-from inspector.analysis.audit.row_formats import Row, Shape
+from inspector.analysis.audit.trainers.preset import Preset
 from inspector.common.errors import InspectorError
 from inspector.storage.tables import Record
 
@@ -17,13 +16,14 @@ _BATCH_CHARACTERS = 1_000_000  # encoding takes some 40 bytes of memory a charac
 Outcomes = Iterator[tuple[Record, Example | InspectorError]]
 
 
-def labelled_batches(records: Iterator[Record], shape: Shape, labeller: Labeller) -> Iterator[Outcomes]:
+def labelled_batches(records: Iterator[Record], preset: Preset) -> Iterator[Outcomes]:
     """Each batch is read and rendered while the tokenizer, which releases the GIL, encodes the one before."""
 
     def start(batch: list[Record]) -> Outcomes:
-        rows = [_row(record, shape) for record in batch]
-        examples = labeller.start([row for row in rows if isinstance(row, Row)], encoder)
-        return zip(batch, (next(examples) if isinstance(row, Row) else row for row in rows), strict=True)
+        problems = list(map(_problem, batch))
+        readable = [record.value for record, problem in zip(batch, problems, strict=True) if not problem]
+        examples = preset.start(readable, encoder)
+        return zip(batch, (InspectorError(problem) if problem else next(examples) for problem in problems), strict=True)
 
     with ThreadPoolExecutor(1) as encoder:
         started = map(start, _batches(records))
@@ -57,8 +57,5 @@ def _characters(value: Any) -> int:
     return total + len(values)
 
 
-def _row(record: Record, shape: Shape) -> Row | InspectorError:
-    try:
-        return InspectorError(record.problem) if record.problem else shape.read(record.value)
-    except InspectorError as error:
-        return error
+def _problem(record: Record) -> str | None:
+    return record.problem or (None if isinstance(record.value, dict) else "It is not an object with named fields.")

@@ -36,6 +36,10 @@ class Shape:
     name: str
     columns: dict[str, str]
 
+    @property
+    def used_columns(self) -> set[str]:
+        return {*self.columns.values(), "tools", "chat_template_kwargs", *(["input"] if self.name == "Alpaca" else [])}
+
     def read(self, record: Any) -> Row:
         if not isinstance(record, dict):
             raise InspectorError("It is not an object with named fields.")

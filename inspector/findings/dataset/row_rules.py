@@ -14,6 +14,10 @@ RULE_OF_KIND = {
     "doubled": rules.EOS_DOUBLED,
     "foreign": rules.FOREIGN_STOP_SPELLING,
     "bad": rules.BAD_ROWS,
+    "failed": rules.TRAINER_FAILS,
+    "dropped": rules.ROWS_DROPPED,
+    "emptied": rules.TEXT_DROPPED,
+    "unweighted": rules.WEIGHT_IGNORED,
 }
 _ROWS_NAMED = 5
 
@@ -27,6 +31,7 @@ def findings(
     length_advice: str,
     masks_pad_id: bool,
     foreign_spellings: Collection[str],
+    reasons: Mapping[str, str],
 ) -> Iterator[Finding]:
     faults_and_remedies = {
         "missing": ("no stop token at the end", "Append EOS to each text, or end the template's last turn."),
@@ -47,11 +52,19 @@ def findings(
             "Remove it. It is no token of this tokenizer, so the model learns to print it and go on.",
         ),
         "bad": ("been left out of the audit", "Repair or remove those rows."),
+        "failed": ("something on which the trainer raises an error", "Repair or remove those rows."),
+        "dropped": ("been dropped by the trainer", rules.ROWS_DROPPED.remedy),
+        "emptied": ("text that the chat template drops", rules.TEXT_DROPPED.remedy),
+        "unweighted": ("a reply with weight 0 that is learned all the same", rules.WEIGHT_IGNORED.remedy),
     }
     for kind, (fault, remedy) in faults_and_remedies.items():
         if affected := tallies[kind]:
             title = f"{count(affected, 'row')} {'has' if affected == 1 else 'have'} {fault}."
             named = ", ".join(place for _, place in places[kind][:_ROWS_NAMED])
             evidence = f"See {named}{' and more' if affected > _ROWS_NAMED else ''}."
-            is_often_cut = kind == "truncated" and affected > rules.TOLERATED_TRUNCATION * rows
-            yield Finding.of(RULE_OF_KIND[kind], title, evidence, remedy, severity="error" if is_often_cut else None)
+            if kind in reasons and kind != "bad":
+                evidence += f" {places[kind][0][1].capitalize()}: {reasons[kind]}"
+            if earlier := tallies[f"earlier {kind}"]:
+                evidence += f" In {count(earlier, 'row')} the last turn ends well, and the fault is in earlier turns."
+            is_often = kind in ("truncated", "dropped", "emptied") and affected > rules.TOLERATED_TRUNCATION * rows
+            yield Finding.of(RULE_OF_KIND[kind], title, evidence, remedy, severity="error" if is_often else None)
