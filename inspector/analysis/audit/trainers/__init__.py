@@ -4,7 +4,7 @@ A module's `PRESET` is a subclass of `preset.Preset`. It is imported on use, by 
 
 - `recognise(record)` says which columns a file's rows are read from. The default knows the shapes in `row_formats.py`.
 - `__init__(vocabulary, recipe, shape)` runs once a file, and raises `InspectorError` for bad options. `recipe` holds
-  `max_length`, the switches, `eos_token`, `packing`, `truncation` and `template`, the trainer's own name for a template.
+  `max_length`, the switches, `eos_token`, `packing`, `truncation` and `template`, the trainer's name for a template.
   `options` names those that the preset follows; a request that sets another is refused.
 - `label(record)` gives one row's `Example`, usually from `labelled_example.judged(ids, labels, turn_ends, limit)`.
   It raises `RowDroppedError` if the trainer skips the row, `TrainerFailsError` if the trainer raises an error on it,
