@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, overload
 from inspector.analysis import intervals
 from inspector.analysis.intervals import Estimate
 from inspector.analysis.missing_rows import missing_rows, refused_temperature
-from inspector.analysis.readiness import readiness
+from inspector.analysis.readiness import Readiness, SetReadiness, readiness
 from inspector.analysis.setup_differences import SetupDifferences, setup_differences
-from inspector.common.wording import count, listed
+from inspector.common.wording import count, listed, percent
 from inspector.storage.csv_output import to_csv
 from inspector.storage.prompt_files import prompt_text
 from inspector.trace.batch import Batch, BatchResult
@@ -26,6 +26,7 @@ _CSV_COLUMNS = (
     *("model", "prompt", "reason", "tokens", "approximate", "finish_reason", "matched"),
     *("loop", "empty", "wasted", "text", "problem", *PART_COUNTS),
 )
+_SCORE_COLUMNS = ("answer", "end_probability", "end_rank", "stops_early")
 
 
 class Outcome(NamedTuple):
@@ -94,9 +95,22 @@ class Behaviour:
     def unrecorded(self) -> int:
         return sum(outcome.ending.reason is Reason.UNRECORDED for outcome in self.outcomes.values())
 
+    @cached_property
+    def scores(self) -> dict[int, Readiness]:
+        """For finished answers: each one's, by the index of its prompt."""
+        return {index: readiness(it) for index, it in self.traces.items()} if self.batch.request.is_scored else {}
+
+    @cached_property
+    def readiness(self) -> SetReadiness | None:
+        """For finished answers: the figures over all of them."""
+        is_known = self.scores and self.batch.status is Status.WHOLE
+        return SetReadiness.of(list(self.scores.values())) if is_known else None
+
     @property
     def figures(self) -> dict[str, str]:
         """The estimates in words, by label."""
+        if self.readiness:
+            return self.readiness.figures
         if not (self.tokens and self.loops and self.empty and self.wasted):
             return {}
         return {
@@ -149,7 +163,7 @@ class Comparison(BatchResult, Sequence[Behaviour]):
 
     @property
     def is_scored(self) -> bool:
-        return any(request.answer is not None for request in self.request)
+        return any(request.is_scored for request in self.request)
 
     @property
     def complete(self) -> list[Behaviour]:
@@ -168,7 +182,7 @@ class Comparison(BatchResult, Sequence[Behaviour]):
         if not models:
             outcome = ""
         elif self.is_scored:
-            outcome = _scored_summary(models)
+            outcome = _scored_summary(models) if self.is_single else _scored_set_summary(models)
         else:
             outcome = _single_summary(models, len(models) == len(self)) if self.is_single else _set_summary(models)
         sentences = [missing_rows(self.batches), outcome, refused_temperature(self.batches)]
@@ -190,14 +204,17 @@ class Comparison(BatchResult, Sequence[Behaviour]):
             for model in self
             for row in _rows(model)
         )
-        return to_csv(_CSV_COLUMNS, ({column: row.get(column) for column in _CSV_COLUMNS} for row in rows))
+        columns: tuple[str, ...] = _CSV_COLUMNS
+        if self.is_scored:
+            columns = columns + _SCORE_COLUMNS if self.is_single else ("model", "prompt", *_SCORE_COLUMNS, "problem")
+        return to_csv(columns, ({column: row.get(column) for column in columns} for row in rows))
 
 
 def figure_rows(models: Sequence[Behaviour]) -> dict[str, list[str]]:
     """Each figure for each model. The mean length is split into its parts if any model did more than answer."""
     rows = {label: [model.figures[label] for model in models] for label in models[0].figures}
     turns = [outcome.turn for model in models for outcome in model.outcomes.values()]
-    if not any(turn.has_parts for turn in turns):
+    if models[0].readiness or not any(turn.has_parts for turn in turns):
         return rows
     parts = {label: [model.part_lengths[label] for model in models] for label in models[0].part_lengths}
     if not any(turn.tool_calls for turn in turns):
@@ -225,13 +242,27 @@ def _single_summary(models: list[Behaviour], is_everyone: bool) -> str:
 
 
 def _scored_summary(models: list[Behaviour]) -> str:
-    scores = [(model.name, readiness(trace)) for model in models for trace in model.traces.values()]
+    scores = [(model.name, score) for model in models for score in model.scores.values()]
     groups = {
-        "would stop at the end of this answer": [name for name, it in scores if it.end_rank == 1 and not it.earlier],
+        "would stop at the end of this answer": [name for name, it in scores if it.stops_at_end],
         "would have stopped before its end": [name for name, it in scores if it.earlier],
         "would go on past its end": [name for name, it in scores if it.end_rank != 1 and not it.earlier],
     }
     return "; ".join(f"{listed(dict.fromkeys(names))} {outcome}" for outcome, names in groups.items() if names) + "."
+
+
+def _scored_set_summary(models: list[Behaviour]) -> str:
+    def stops(model: Behaviour) -> int:
+        return sum(score.stops_at_end for score in model.scores.values())
+
+    def mean(model: Behaviour) -> str:
+        estimate = model.readiness.probability if model.readiness else None
+        return percent(estimate.value if estimate else None)
+
+    first, *others = ranked = sorted(models, key=lambda model: -stops(model) / len(model.scores))
+    parts = [f"{first.name} would stop just at the end of {stops(first)} of {count(len(first.scores), 'answer')}"]
+    parts += [f"{model.name} of {stops(model)} of {len(model.scores)}" for model in others]
+    return f"{'; '.join(parts)}. EOS's mean probability there is {listed(map(mean, ranked))}."
 
 
 def _outcome(trace: Trace) -> Outcome:
@@ -242,26 +273,41 @@ def _outcome(trace: Trace) -> Outcome:
 
 
 def _model_document(model: Behaviour) -> dict[str, Any]:
-    estimates = {name: getattr(model, name) for name in ("tokens", "loops", "empty", "wasted", *PART_COUNTS)}
-    document = {
+    document: dict[str, Any] = {
         "name": model.name,
         "status": model.batch.status,
         "problem": model.problem,
         "finished": len(model.outcomes),
-        "endings": {reason: estimate._asdict() for reason, estimate in model.endings.items()},
-        **{name: estimate and estimate._asdict() for name, estimate in estimates.items()},
-        "rows": list(_rows(model)),
     }
-    if model.batch.request.answer is not None and 0 in model.traces:
-        document["readiness"] = asdict(readiness(model.traces[0]))
-    return document
+    if not _is_scored_set(model):
+        estimates = {name: getattr(model, name) for name in ("tokens", "loops", "empty", "wasted", *PART_COUNTS)}
+        document["endings"] = {reason: estimate._asdict() for reason, estimate in model.endings.items()}
+        document |= {name: estimate and estimate._asdict() for name, estimate in estimates.items()}
+    if model.readiness:
+        document |= model.readiness.document()
+    if model.batch.request.answers is None and 0 in model.scores:
+        document["readiness"] = asdict(model.scores[0])
+    return document | {"rows": list(_rows(model))}
+
+
+def _is_scored_set(model: Behaviour) -> bool:
+    """Then endings and lengths are the given answers' own, and say nothing of the model."""
+    return model.batch.request.answers is not None and len(model.batch.request.prompts) > 1
 
 
 def _rows(model: Behaviour) -> Iterator[dict[str, Any]]:
     for index, prompt in enumerate(model.batch.request.prompts):
-        if outcome := model.outcomes.get(index):
+        facts: dict[str, Any]
+        if index in model.outcomes and _is_scored_set(model):
+            facts = {}
+        elif outcome := model.outcomes.get(index):
             facts = asdict(outcome.ending) | {"loop": outcome.loop, "empty": outcome.empty, "wasted": outcome.wasted}
             facts |= outcome.turn.counts
         else:
             facts = {"problem": model.batch.refused.get(index) or model.problem or "Not finished."}
+        if model.batch.request.is_scored:
+            facts["answer"] = model.batch.request.answer_to(index)
+        if score := model.scores.get(index):
+            facts |= {"end_probability": score.end_probability, "end_rank": score.end_rank}
+            facts["stops_early"] = bool(score.earlier)
         yield {"prompt": prompt} | facts

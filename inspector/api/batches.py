@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from inspector.api.following import follow_cut_rows
 from inspector.api.run_setup import RunSetup
@@ -18,6 +19,7 @@ from inspector.trace.trace import Trace
 
 _MOST_BATCH_TOKENS = 2_000_000
 
+_Row = TypeVar("_Row")
 _OpenModel = Callable[[ModelChoice, Progress], AbstractContextManager[RunSetup]]
 
 
@@ -36,6 +38,9 @@ def _run(recording: BatchRecording, open_model: _OpenModel, progress: Progress) 
     request = recording.request
     with open_model(request.settings.model, progress) as model, model.refreshed():
         progress(f"{request.label}: reading the prompts", 0.0)
+        if request.is_scored:
+            _score_rows(model, recording, progress)
+            return
         rows = _prompt_rows(model, recording, progress)
         starts = [row.start for row in rows.values()]
         _check_size(model, request.row_count(len(recording.refused)), starts[0].brakes.max_tokens)
@@ -48,34 +53,52 @@ def _run(recording: BatchRecording, open_model: _OpenModel, progress: Progress) 
 
 
 def _prompt_rows(model: RunSetup, recording: BatchRecording, progress: Progress) -> dict[int, Recording]:
+    request = recording.request
+
+    def start(index: int) -> Recording:
+        progress(f"{request.label}: reading the prompts", 0.0)
+        return model.start_request(replace(request.settings, prompt=request.prompts[index]))
+
+    return _accepted(model, recording, start)
+
+
+def _accepted(model: RunSetup, recording: BatchRecording, start: Callable[[int], _Row]) -> dict[int, _Row]:
     """A prompt that this model cannot take is noted and skipped, unless it can take none."""
     request, rows = recording.request, {}
     if model.caps:
         model.caps.check("prompts in a set", len(request.prompts), model.caps.samples)
-    for index, prompt in enumerate(request.prompts):
-        progress(f"{request.label}: reading the prompts", 0.0)
+    for index in range(len(request.prompts)):
         try:
-            if request.answer is None:
-                rows[index] = model.start_request(replace(request.settings, prompt=prompt))
-            else:
-                rows[index], ids = model.start_scoring(replace(request.settings, prompt=prompt), request.answer)
-                _score(model, rows[index], ids, request.label, progress)
+            rows[index] = start(index)
         except InspectorError as error:
-            rows.pop(index, None)
             recording.refused[index] = str(error)
     if not rows:
         raise InspectorError(recording.refused.get(0, "There are no prompts."))
     return rows
 
 
-def _score(model: RunSetup, row: Recording, ids: list[int], label: str, progress: Progress) -> None:
-    """A server may take a request for each token, so report, and allow a cancel, while waiting for it."""
+def _score_rows(model: RunSetup, recording: BatchRecording, progress: Progress) -> None:
+    request = recording.request
+
+    def start(index: int) -> tuple[Recording, list[int]]:
+        progress(f"{request.label}: reading the prompts", 0.0)
+        settings = replace(request.settings, prompt=request.prompts[index])
+        return model.start_scoring(settings, request.answer_to(index) or "")
+
+    started = _accepted(model, recording, start)
+    if (total := sum(len(ids) for _, ids in started.values())) > _MOST_BATCH_TOKENS:
+        raise InspectorError(f"The answers have {total:,} tokens; the limit for one run is {_MOST_BATCH_TOKENS:,}.")
+    recording.rows = {index: row for index, (row, _) in started.items()}
 
     def report() -> None:
-        progress(f"{label}: scored {len(row.steps):,} of {len(ids):,} tokens", len(row.steps) / len(ids))
+        scored = sum(len(row.steps) for row, _ in started.values())
+        progress(f"{request.label}: scored {scored:,} of {total:,} tokens", scored / total)
 
-    with cancellable(report):
-        model.backend.score(row, ids)
+    for row, ids in started.values():
+        report()
+        # A server may take a request for each token, so report, and allow a cancel, while waiting for it.
+        with cancellable(report):
+            model.backend.score(row, ids)
 
 
 def _sample_rows(model: RunSetup, recording: BatchRecording, starts: list[Trace]) -> dict[int, Recording]:

@@ -22,22 +22,25 @@ def compare(
     prompts: AnyPrompt | Sequence[AnyPrompt] = BUILT_IN,
     *,
     answer: str | None = None,
+    answers: Sequence[str] | None = None,
     server: str | None = None,
     source: str | None = None,
     progress: Progress = silent,
     **options: Unpack[RunOptions],
 ) -> Comparison:
-    """How each model stops on these prompts; given an `answer`, each scores it instead of generating.
+    """How each model stops on these prompts; given an `answer`, or `answers` with one for each prompt, it scores them.
 
     A model that fails has its `problem` set, and the others still run. Ctrl+C keeps finished rows.
     """
     given = [it if isinstance(it, Model | ModelChoice) else ModelChoice.parse(it, server) for it in several(models)]
-    shared = frozen_prompts(prompts)
+    shared, finished = frozen_prompts(prompts), None if answers is None else several(answers)
 
     def request(model: Model | ModelChoice) -> BatchRequest:
         choice, label = (model.choice, model.info.choice.typed) if isinstance(model, Model) else (model, model.typed)
         settings = request_for(choice, **options)
-        return BatchRequest(label=label, settings=settings, prompts=shared, source=source, answer=answer)
+        return BatchRequest(
+            label=label, settings=settings, prompts=shared, source=source, answer=answer, answers=finished
+        )
 
     return Comparison.of(run_batches([BatchRecording(request(model)) for model in given], in_turn(given), progress))
 

@@ -1,5 +1,6 @@
 """The commands that run many rows: `compare` and `forecast`."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -17,11 +18,14 @@ from inspector.cli.result_reports import print_result
 from inspector.cli.terminal import errors, progress_line
 from inspector.common.errors import InspectorError
 from inspector.common.wording import inert
+from inspector.storage.answer_files import AnswerFile, read_answer_file
 from inspector.storage.prompt_files import BUILT_IN, read_prompt_file
 from inspector.trace.batch import BatchRecording, BatchResult
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.request import PromptInput
 from inspector.trace.settings import DEFAULT_MAX_TOKENS, Brakes
+
+ANSWERS_HELP = "A CSV, JSON or JSONL file of prompts with their finished answers."
 
 
 def compare(
@@ -33,6 +37,7 @@ def compare(
     encoding: opt.Encoding = None,
     prompt: Annotated[str | None, Option(help="One prompt instead of a set.")] = None,
     answer: Annotated[str | None, Option(help="Score this finished answer to --prompt instead of generating.")] = None,
+    answers: Annotated[Path | None, Option(help=f"{ANSWERS_HELP} Each is scored instead of generating.")] = None,
     max_tokens: opt.MaxTokens = None,
     stop: opt.Stop = None,
     stop_tokens: opt.StopTokens = None,
@@ -56,17 +61,30 @@ def compare(
     """Compare how models stop, over a file of prompts, one prompt, or the built-in set."""
     if (prompts and prompt is not None) or (answer is not None and prompt is None):
         raise InspectorError("Give either --prompts FILE, or --prompt TEXT with or without --answer.")
+    if answers and (prompts or column or prompt is not None):
+        raise InspectorError("The file of --answers holds the prompts too. Leave out --prompts, --prompt and --column.")
     destination = Destination(save, name)
     choices = [ModelChoice.parse(model, server, speedups) for model in models]
-    chosen = read_and_show(prompts, column, encoding) if prompts else BUILT_IN if prompt is None else [prompt]
+    chosen: Sequence[PromptInput]
+    if finished := read_and_show_answers(answers, encoding) if answers else None:
+        chosen = finished.prompts
+    else:
+        chosen = read_and_show(prompts, column, encoding) if prompts else BUILT_IN if prompt is None else [prompt]
     settings = opt.brakes(max_tokens, stop, stop_tokens)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, None, seed)
     settings |= opt.server_fields(extra_body, response_format, reasoning_effort)
     opt.set_concurrency(concurrency)
     with progress_line() as progress:
-        source = prompts.name if prompts else None
+        source = file.name if (file := answers or prompts) else None
         result = inspector.compare(
-            choices, chosen, answer=answer, source=source, chat=chat, progress=progress, **settings
+            choices,
+            chosen,
+            answer=answer,
+            answers=finished.answers if finished else None,
+            source=source,
+            chat=chat,
+            progress=progress,
+            **settings,
         )
     _deliver(result, destination, json)
 
@@ -123,10 +141,20 @@ def forecast(
 
 
 def read_and_show(path: Path, column: str | None, encoding: str | None) -> list[PromptInput]:
-    """On stderr, so that `--json` stays clean."""
     file = read_prompt_file(path, column, encoding)
-    errors.print(inert("\n".join(file.description)), style="dim", soft_wrap=True)
+    _show(file.description)
     return file.prompts
+
+
+def read_and_show_answers(path: Path, encoding: str | None) -> AnswerFile:
+    file = read_answer_file(path, encoding=encoding)
+    _show(file.description)
+    return file
+
+
+def _show(description: list[str]) -> None:
+    """On stderr, so that `--json` stays clean."""
+    errors.print(inert("\n".join(description)), style="dim", soft_wrap=True)
 
 
 def _deliver(result: BatchResult, destination: Destination, json: bool) -> None:

@@ -64,7 +64,7 @@ def _comparison(comparison: Comparison) -> None:
         if models := comparison.complete:
             table = plain_table("with 95% intervals", *(one_line(model.name) for model in models))
             for reason, style in STYLES.items():
-                if any(model.endings[reason].value for model in models):
+                if not comparison.is_scored and any(model.endings[reason].value for model in models):
                     shares = (model.endings[reason].as_share() for model in models)
                     table.add_row(Text(f"{style.icon} {style.name}", style.colour), *shares)
             for label, figures in figure_rows(models).items():

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from inspector.common.errors import check_whole
+from inspector.common.errors import InspectorError, check_whole
+from inspector.common.wording import count
 from inspector.trace.recording import Recording
 from inspector.trace.request import Request, StopSequences, TextOrMessages
 from inspector.trace.result import Result, Status
@@ -23,6 +24,8 @@ class BatchRequest:
     """The name of the file that the prompts came from."""
     answer: str | None = None
     """A finished answer to score, in place of generating one."""
+    answers: tuple[str, ...] | None = None
+    """The same, with one for each prompt."""
     samples: int | None = None
     """How many to draw in all, rounded up so that each prompt gets as many. None, or greedy, runs each once."""
     follow_to: int = 0
@@ -31,6 +34,21 @@ class BatchRequest:
     def __post_init__(self) -> None:
         if self.samples is not None:
             check_whole("samples", self.samples, 1, MOST_SAMPLES)
+        if self.answers is not None and self.answer is not None:
+            raise InspectorError("Give either one answer for all the prompts, or answers with one for each.")
+        if self.answers is not None and len(self.answers) != len(self.prompts):
+            raise InspectorError(
+                f"Each prompt needs one answer, but there are {count(len(self.prompts), 'prompt')} "
+                f"and {count(len(self.answers), 'answer')}."
+            )
+
+    @property
+    def is_scored(self) -> bool:
+        return self.answer is not None or self.answers is not None
+
+    def answer_to(self, index: int) -> str | None:
+        """The finished answer to this prompt, or None if the model is to write its own."""
+        return self.answer if self.answers is None else self.answers[index]
 
     def row_count(self, refused: int = 0) -> int:
         prompts = len(self.prompts) - refused
@@ -42,6 +60,7 @@ class BatchRequest:
         inputs = {
             "prompt" if len(self.prompts) == len(made.prompts) == 1 else "prompts": self.prompts != made.prompts,
             "answer": self.answer != made.answer,
+            "answers": self.answers != made.answers,
             "number of samples": self.samples != made.samples,
         }
         return self.settings.differences(made.settings) + [name for name, differs in inputs.items() if differs]
