@@ -47,11 +47,16 @@ def test_a_server_declares_what_it_can_do(fake, owner, raw_scores, more_sampling
     assert backend.info.capabilities == Capabilities(
         exact_ranks=False,
         raw_scores=raw_scores,
-        continues=False,
-        scores_answers=False,
+        continues=bool(owner),
+        scores_answers=bool(owner),
         gives_own_verdict=True,
+        takes_extra_body=True,
         sampling=("temperature", "top_p", *more_sampling, "seed"),
     )
+
+
+def test_a_server_without_token_ids_scores_no_answer(fake):
+    backend = load_backend(ModelChoice.parse("m", fake.url), silent)
     recording = inspector.Model(backend).start("Hi")
     for score in (lambda: backend.encode_answer(recording.start.prompt, "Yes"), lambda: backend.score(recording, [1])):
         with pytest.raises(InspectorError, match="cannot score"):

@@ -1,9 +1,12 @@
 import gzip
 
+import pytest
 from playwright.sync_api import expect
 
 from inspector.tutorial.example_log import example_log
 from tests.browser.driving import button, expect_verdict
+
+pytestmark = pytest.mark.slow
 
 
 def test_from_an_uploaded_log_to_a_cut_call_to_a_run_in_inspect(page, dashboard, tmp_path):

@@ -79,7 +79,7 @@ def test_replay_shows_findings_sweep_engines_and_settings(run, saved):
     document = json.loads(run("replay", saved, *options, "--json").out)
     assert document["ending"]["text"].endswith("your mind")
     assert [finding["code"] for finding in document["findings"]] == ["stop_nearly_matched"]
-    assert (len(document["sweep"]), len(document["engines"])) == (4, 5)
+    assert (len(document["sweep"]), len(document["engines"])) == (4, 6)
     printed = run("replay", saved, *options).out
     assert all(part in printed for part in ("[stop_nearly_matched]", "all together", "sglang", "SamplingParams("))
 

@@ -200,19 +200,23 @@ def test_a_run_is_unfinished_only_if_it_has_no_ending(status):
 @pytest.mark.parametrize(
     ("trace", "code", "needs"),
     [
-        (scripted(["a", "b"], max_tokens=2), "cut_off", {"continues", "reloads"}),
+        (scripted(["a", "b"], max_tokens=2), "cut_off", {"continues", "model"}),
         (scripted(["a", "b", EOS], max_tokens=2), "cut_off", set()),
-        (scripted([EOS]), "empty_answer", {"sampling", "reloads"}),
-        (scripted(["la"] * 30, max_tokens=30), "repetition_loop", {"sampling", "reloads"}),
-        (scripted(["a", EOS], "Q "), "trailing_space", {"reloads"}),
-        (scripted(["END"], stop=["END"]), "stop_emptied_answer", {"reloads"}),
+        (scripted([EOS]), "empty_answer", {"sampling", "model"}),
+        (scripted(["la"] * 30, max_tokens=30), "repetition_loop", {"sampling", "model"}),
+        (scripted(["a", EOS], "Q "), "trailing_space", {"model"}),
+        (scripted(["END"], stop=["END"]), "stop_emptied_answer", {"model"}),
         (scripted(["END", "a", EOS], stop=["END"]), "stop_emptied_answer", set()),
     ],
 )
 def test_a_fix_is_offered_only_if_the_back_end_can_carry_it_out(trace, code, needs):
-    def fix_without(name, value):
-        model = replace(trace.model, capabilities=Capabilities(**{name: value}))
-        return found(replace(trace, model=model))[code].fix
+    def fix_with(capabilities):
+        return found(replace(trace, model=replace(trace.model, capabilities=capabilities)))[code].fix
 
-    lacks = {"continues": False, "reloads": False, "sampling": ("temperature",)}
-    assert {name for name, value in lacks.items() if fix_without(name, value) is None} == needs
+    lacks = {
+        "continues": Capabilities(continues=False),
+        "name": Capabilities(reloads=False),  # a wrapped model is still at hand
+        "model": Capabilities(reloads=False, continues=False),
+        "sampling": Capabilities(sampling=("temperature",)),
+    }
+    assert {name for name, capabilities in lacks.items() if fix_with(capabilities) is None} == needs
