@@ -1,7 +1,7 @@
 """Saving, exporting and opening a result of any kind."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -38,7 +38,12 @@ def result_json(result: Result) -> bytes:
 
 def save_result(result: Result, path: str | PathLike[str]) -> None:
     kind = kind_of(result)
-    writers = {".csv": kind.csv, ".html": kind.html, ".htm": kind.html}
+    writers: dict[str, Callable[[Result], bytes]] = {
+        ".csv": kind.csv,
+        ".html": kind.html,
+        ".htm": kind.html,
+        ".md": lambda it: it.markdown().encode(),
+    }
     write_whole(path, writers.get(PurePath(path).suffix.lower(), result_json)(result))
 
 

@@ -17,7 +17,7 @@ from inspector.trace.result import Result, Status
 from inspector.trace.trace import Trace
 
 FOUND_AN_ERROR, BAD_INPUT, INCONCLUSIVE, INTERRUPTED = 1, 2, 3, 130
-_ENDINGS = ("", ".json", ".csv", ".html", ".htm")
+_ENDINGS = ("", ".json", ".csv", ".html", ".htm", ".md")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Destination:
     def __post_init__(self) -> None:
         if self.path:
             if self.path.suffix.lower() not in _ENDINGS:
-                raise InspectorError(f"Cannot write {self.path}: its name must end in .json, .csv or .html.")
+                raise InspectorError(f"Cannot write {self.path}: its name must end in .json, .csv, .html or .md.")
             check_writable(self.path)
         if self.name is not None:
             check_run_name(self.name)

@@ -53,7 +53,7 @@ Seed = Annotated[int | None, Option(help="Left out, one is chosen and recorded."
 Recommended = Annotated[bool, Option("--recommended", help="Start from the model's own sampling settings.")]
 
 TraceFile = Annotated[Path, Argument(metavar="FILE", help="A trace saved as JSON, or the id of a saved run.")]
-Save = Annotated[Path | None, Option(help="Write the result as .json, which opens again, or as .csv or .html.")]
+Save = Annotated[Path | None, Option(help="Write the result as .json, which opens again, or as .csv, .html or .md.")]
 Ignore = Annotated[list[str] | None, Option(metavar="CODE", help="Leave out this finding. Repeatable.")]
 Prompts = Annotated[Path | None, Option(help="A TXT, CSV, JSON or JSONL file of prompts.")]
 Column = Annotated[str | None, Option(help="The column of that file that holds the prompts.")]

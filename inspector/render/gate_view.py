@@ -1,7 +1,10 @@
 """A gate: the verdict, and how many answers on each side have each fault."""
 
+from dataclasses import asdict
+
 from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.missing_rows import problems
+from inspector.common.wording import count, listed
 from inspector.render.safe_html import finding_html, headline_html, note_html, table_html
 from inspector.trace.stop_rule import Reason
 
@@ -9,14 +12,27 @@ _ICONS = {"pass": Reason.STOP_TOKEN, "regressed": Reason.MAX_TOKENS, "inconclusi
 
 
 def gate_headline(gate: Gate) -> str:
-    return headline_html(_ICONS[gate.verdict], gate.summary, " ".join(gate.notes))
+    return headline_html(_ICONS[gate.verdict], gate.summary, " ".join(gate_notes(gate)))
+
+
+def gate_notes(gate: Gate) -> list[str]:
+    """The gate's own, after a warning if its sides were run apart, as the Compare page allows."""
+    old, new = ({**asdict(it.settings.sampling), "prompt format": it.settings.chat} for it in gate.request)
+    if not (differing := [name for name in old if name != "seed" and old[name] != new[name]]):
+        return gate.notes
+    return [f"The two sides differ in {listed(differing)}, so this judges those settings too.", *gate.notes]
+
+
+def fault_rows(gate: Gate) -> list[list[str]]:
+    """As plain text, with the headings first. Empty if no prompt has both answers."""
+    rows = [[fault.capitalize(), f"{old:,}", f"{new:,}"] for fault, (old, new) in gate.fault_counts.items()]
+    return [[f"Of {count(len(gate.pairs), 'answer')}", "Baseline", "Candidate"], *rows] if gate.pairs else []
 
 
 def faults_table(gate: Gate) -> str:
-    counts = gate.fault_counts
-    rows = [[fault.capitalize(), f"{old:,}", f"{new:,}"] for fault, (old, new) in counts.items()]
-    columns = [f"Of {len(gate.pairs):,} answers", *(request.label for request in gate.request)]
-    return table_html(columns, rows, [new > old for old, new in counts.values()]) if gate.pairs else ""
+    if not (rows := fault_rows(gate)):
+        return ""
+    return table_html(rows[0], rows[1:], [new > old for old, new in gate.fault_counts.values()])
 
 
 def gate_overview(gate: Gate) -> str:

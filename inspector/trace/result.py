@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from importlib import import_module
 from os import PathLike
 from typing import Any, ClassVar
 
@@ -38,5 +39,9 @@ class Result:
         return Result.displayer(self)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write it as JSON, which opens again; or export it, if the name ends in `.csv` or `.html`."""
+        """Write it as JSON, which opens again; or export it, if the name ends in `.csv`, `.html` or `.md`."""
         Result.writer(self, path)
+
+    def markdown(self) -> str:
+        """A short report to paste: the verdict, the table, the worst examples and the command that reproduces it."""
+        return str(import_module("inspector.render.markdown_reports").result_markdown(self))

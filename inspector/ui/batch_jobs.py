@@ -8,7 +8,7 @@ from inspector.analysis.missing_rows import problems
 from inspector.api.batches import run_batches
 from inspector.api.model import Model
 from inspector.common.errors import InspectorError
-from inspector.common.network import NeedsNetworkError
+from inspector.common.network import NeedsNetworkError, network_allowed
 from inspector.common.progress import Progress
 from inspector.trace.batch import BatchRecording, BatchRequest, BatchResult
 from inspector.trace.model_choice import ModelChoice
@@ -28,6 +28,7 @@ class BatchRun(Generic[_R]):
         self, kind: type[_R], recordings: Sequence[BatchRecording], opened: Linkable[_R] | None = None
     ) -> None:
         self._kind, self._recordings, self._final = kind, recordings, opened
+        self.may_use_network = not opened and network_allowed()
         self.job = None if opened else Job(lambda job: run_batches(recordings, _open_model, job.report))
 
     @classmethod

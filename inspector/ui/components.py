@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any
+from uuid import uuid4
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -56,6 +57,11 @@ def step_panel(
         data={"trace": data, "step": step, "branches": bool(on_branch)} | linked,
         on_branch_change=lambda: on_branch and on_branch(st.session_state[key]["branch"]),
     )
+
+
+def copy_text(text: str, key: str) -> None:
+    """Put it on the visitor's clipboard, and say whether that worked. Browsers allow it only just after a click."""
+    _component("copy_text")(key=key, data={"text": text, "stamp": uuid4().hex})
 
 
 def run_scripts(*names: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import streamlit as st
 
 from inspector.api.result_files import expect
-from inspector.api.result_kinds import kind_of
+from inspector.api.result_kinds import KINDS, kind_of
 from inspector.common.errors import InspectorError
 from inspector.trace.result import Result, Status
 from inspector.ui.links import RUN, Fields, Link, as_parameters
@@ -15,10 +15,11 @@ from inspector.ui.recent_results import held, hold
 from inspector.ui.resources import saved_runs
 from inspector.ui.text_elements import note
 
-SAVED, RESULT = "saved", "result"
+SAVED, RESULT, STEP = "saved", "result", "step"
 PAGE_OF_KIND = {
     "trace": "inspect",
     "comparison": "compare",
+    "gate": "compare",
     "forecast": "forecast",
     "check": "check",
     "audit": "training",
@@ -44,6 +45,15 @@ class Linkable(Generic[_R]):
     def hold(self) -> str:
         self.held_id = hold(self.result, self.held_id)
         return self.held_id
+
+
+def names_a(kind: type[Result], given: Fields) -> bool:
+    """For a page that opens two kinds: whether the link names a result of this one."""
+    if SAVED in given:
+        return any(
+            run.id == given[SAVED] and KINDS[run.kind].type is kind for run in saved_runs().list() if run.kind in KINDS
+        )
+    return isinstance(held(given.get(RESULT, "")), kind)
 
 
 def open_linked(
@@ -82,11 +92,11 @@ def publish_result(link: Link, linkable: Linkable[Any], request: Fields | None, 
     )
 
 
-def link_to(result: Result, key: str, label: str) -> None:
-    """A link that opens this very result on the page for its kind."""
+def link_to(result: Result, key: str, label: str, step: int | None = None) -> None:
+    """A link that opens this very result on the page for its kind, and a trace with `step` selected."""
     earlier: Linkable[Result] | None = st.session_state.get(f"linked_{key}")
     linkable = st.session_state[f"linked_{key}"] = earlier if earlier and earlier.result == result else Linkable(result)
-    page_link(kind_of(result).name, label, {RESULT: linkable.hold()})
+    page_link(kind_of(result).name, label, {RESULT: linkable.hold()} | ({} if step is None else {STEP: str(step)}))
 
 
 def page_link(kind: str, label: str, parameters: dict[str, str]) -> None:

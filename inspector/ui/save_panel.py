@@ -10,14 +10,17 @@ from inspector.common.errors import InspectorError
 from inspector.hosting import sharing
 from inspector.storage.run_database import LONGEST_NAME
 from inspector.trace.result import Result
+from inspector.ui.components import copy_text
 from inspector.ui.pickers import DOWNLOAD
 from inspector.ui.resources import saved_runs
 from inspector.ui.result_links import Linkable
-from inspector.ui.text_elements import alert, note
+from inspector.ui.text_elements import alert, note, reporting
 
 _DOWNLOAD_LABELS = {
     "trace": ("Trace as JSON", "Steps as CSV"),
     "comparison": ("Everything as JSON", "Rows as CSV"),
+    "gate": ("Everything as JSON", "Prompts as CSV"),
+    "track": ("Everything as JSON", "Checkpoints as CSV"),
     "forecast": ("Everything as JSON", "Samples as CSV"),
 }
 _OTHER_LABELS = ("Everything as JSON", "Findings as CSV")
@@ -64,6 +67,17 @@ def downloads(shown: Result, key: str) -> None:
             key=f"{key}_as_html",
             **DOWNLOAD,
         )
+        copy_button(shown, key)
+
+
+@st.fragment
+def copy_button(shown: Result, key: str) -> None:
+    """The report is written, and its script sent, only once the button is pressed."""
+    about = "A short report to paste into an issue or a pull request. It quotes prompts and answers."
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Copy as Markdown", f"{key}_as_markdown", about, icon=":material/content_copy:"):
+            with reporting():
+                copy_text(shown.markdown(), f"{key}_copied")
 
 
 @st.fragment(run_every="1d")

@@ -15,7 +15,13 @@ from inspector.ui.result_links import link_to
 
 
 def trace_card(
-    title: str, trace: Trace, key: str, facts: str = "", findings: Sequence[Finding] = (), sentence: str = ""
+    title: str,
+    trace: Trace,
+    key: str,
+    facts: str = "",
+    findings: Sequence[Finding] = (),
+    sentence: str = "",
+    step: int | None = None,
 ) -> None:
     mark = "" if sentence else icon(trace.ending.reason)
     with st.container(gap="xxsmall", key=f"card_{key}"):
@@ -24,6 +30,6 @@ def trace_card(
                 f'<div class="si-card"><strong>{safe(title)}</strong> &ensp; {mark} '
                 f'{safe(sentence or verdict(trace))} <span class="si-note">{safe(facts)}</span></div>'
             )
-            link_to(trace, f"card_{key}", "Open in Inspect")
+            link_to(trace, f"card_{key}", "Open in Inspect", step)
         worst_finding(findings)
         ribbon(trace_cells(trace), f"ribbon_{key}", label=title)

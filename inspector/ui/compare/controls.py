@@ -6,6 +6,7 @@ from inspector.api.result_files import expect, parse_result
 from inspector.common.wording import listed
 from inspector.trace.trace import Trace
 from inspector.ui.compare import form
+from inspector.ui.compare.answer_set_input import answer_set_input
 from inspector.ui.pickers import (
     FORMATS,
     kept,
@@ -18,7 +19,7 @@ from inspector.ui.pickers import (
 from inspector.ui.prompt_set_input import PromptSet, prompt_set_input
 from inspector.ui.text_elements import note, reporting
 
-PROMPT_SET_KEY = "cmp_set"
+PROMPT_SET_KEY, ANSWER_SET_KEY = "cmp_set", "cmp_answers"
 
 
 def mode() -> str:
@@ -44,6 +45,19 @@ def models() -> None:
             st.button("Remove", on_click=state.update, args=(fewer,), disabled=state.cmp_count <= form.FEWEST_MODELS)
 
 
+def baseline() -> None:
+    state = st.session_state
+    if state.cmp_baseline > state.cmp_count:  # that model has been removed
+        state.cmp_baseline = form.NO_BASELINE
+    st.selectbox(
+        "Baseline",
+        range(state.cmp_count + 1),
+        format_func=lambda number: f"Model {number}" if number else "None",
+        help="Says whether each other model stops worse than this one. Every model then uses its seed.",
+        **kept("cmp_baseline"),
+    )
+
+
 def brakes(mode: str) -> None:
     if mode == form.ANSWER:
         st.caption("A finished answer is scored as it is, so no brake applies.")
@@ -53,13 +67,22 @@ def brakes(mode: str) -> None:
     st.caption("Each model keeps its own template and stop tokens.")
 
 
-def prompts_and_run(mode: str) -> tuple[PromptSet, bool]:
+def prompts_and_run(mode: str) -> tuple[form.Rows, bool]:
     """The chosen set, and whether Run was pressed."""
     if mode == form.PROMPT_SET:
         chosen = prompt_set_input(PROMPT_SET_KEY)
-        return chosen, st.button("Run", type="primary", icon=":material/play_arrow:", disabled=not chosen.prompts)
-    boxes = {"Prompt": "cmp_prompt"} | ({"Finished answer": "cmp_answer"} if mode == form.ANSWER else {})
-    return PromptSet(), prompt_and_run(boxes, show_labels=True)
+        return chosen, _run_button(chosen)
+    if mode == form.ONE_PROMPT:
+        return PromptSet(), prompt_and_run({"Prompt": "cmp_prompt"}, show_labels=True)
+    typed = st.container()
+    if answers := answer_set_input(ANSWER_SET_KEY):
+        return answers, _run_button(answers)
+    with typed:
+        return PromptSet(), prompt_and_run({"Prompt": "cmp_prompt", "Finished answer": "cmp_answer"}, show_labels=True)
+
+
+def _run_button(rows: form.Rows) -> bool:
+    return st.button("Run", type="primary", icon=":material/play_arrow:", disabled=not rows.prompts)
 
 
 def added_traces() -> dict[str, Trace]:

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from inspector.analysis.gate.prompt_pairs import horizon
 from inspector.common.wording import escape
+from inspector.storage.answer_files import AnswerFile
 from inspector.trace.batch import BatchRequest
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.request import Request
@@ -27,7 +29,12 @@ MODES = ONE_PROMPT, ANSWER, PROMPT_SET = ("One prompt", "A finished answer", "A 
 FEWEST_MODELS, MOST_MODELS = 2, 4
 SAMPLING = {name: SAMPLING_SETTINGS[name] for name in ("temperature", "top_p", "repetition_penalty", "min_tokens")}
 SAMPLING["seed"] = SAMPLING_SETTINGS["seed"]._replace(default=0)
-VIEW = ("stop", "limit", "unit_generated", "unit_scored")
+VIEW = ("stop", "limit", "unit_generated", "unit_scored", "baseline")
+NO_BASELINE = 0
+"""Otherwise `baseline` is a model's number, counting from 1."""
+
+Rows = PromptSet | AnswerFile
+"""What the visitor uploaded, or else the built-in prompts."""
 
 
 def link() -> links.Link:
@@ -37,6 +44,7 @@ def link() -> links.Link:
         "count": links.within(max(FEWEST_MODELS, len(models)), FEWEST_MODELS, MOST_MODELS),
         "prompt": links.Setting("What is the capital of France?"),
         "answer": links.Setting("The capital of France is Paris."),
+        "baseline": links.within(NO_BASELINE, NO_BASELINE, MOST_MODELS),
         "stop": STOP_SETTING,
         "limit": limit_setting(64),
         "unit_generated": links.one_of(("token", "character")),
@@ -48,16 +56,23 @@ def link() -> links.Link:
     return links.Link("cmp_", settings)
 
 
-def requests_of(fields: Mapping[str, Any], prompt_set: PromptSet) -> list[BatchRequest]:
+def requests_of(fields: Mapping[str, Any], rows: Rows) -> list[BatchRequest]:
     """Stop sequences are left to the replay, so that any of them can be added or removed afterwards."""
-    prompts, source = prompt_set if fields["mode"] == PROMPT_SET else PromptSet((fields["prompt"],))
-    answer = fields["answer"] if fields["mode"] == ANSWER else None
+    shared = _inputs(fields, rows)
+    if baseline := baseline_of(fields):
+        fields = {**fields, **{f"seed_{slot}": fields[f"seed_{baseline - 1}"] for slot in range(MOST_MODELS)}}
+        shared["follow_to"] = horizon(fields["limit"])
     requests = [
-        BatchRequest(label=label, settings=settings, prompts=prompts, source=source, answer=answer)
+        BatchRequest(label=label, settings=settings, **shared)
         for label, settings in (_model(fields, slot) for slot in range(fields["count"]))
     ]
     uses = Counter(request.label for request in requests)
     return [replace(it, label=f"{it.label} ({n})") if uses[it.label] > 1 else it for n, it in enumerate(requests, 1)]
+
+
+def baseline_of(fields: Mapping[str, Any]) -> int:
+    is_marked = fields["mode"] == PROMPT_SET and fields["baseline"] <= fields["count"]
+    return fields["baseline"] if is_marked else NO_BASELINE
 
 
 def fields_of(requests: Sequence[BatchRequest]) -> Fields:
@@ -82,9 +97,17 @@ def fields_of(requests: Sequence[BatchRequest]) -> Fields:
 
 
 def mode_of(request: BatchRequest) -> str:
-    if len(request.prompts) > 1 or request.source:
-        return PROMPT_SET
-    return ONE_PROMPT if request.answer is None else ANSWER
+    if request.is_scored:
+        return ANSWER
+    return PROMPT_SET if len(request.prompts) > 1 or request.source or request.follow_to else ONE_PROMPT
+
+
+def _inputs(fields: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
+    if isinstance(rows, AnswerFile):
+        return {"prompts": rows.prompts, "answers": rows.answers, "source": rows.name}
+    if fields["mode"] == PROMPT_SET:
+        return rows._asdict()
+    return {"prompts": (fields["prompt"],), "answer": fields["answer"] if fields["mode"] == ANSWER else None}
 
 
 def _model(fields: Mapping[str, Any], slot: int) -> tuple[str, Request]:

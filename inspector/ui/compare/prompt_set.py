@@ -1,4 +1,4 @@
-"""Models over a set of prompts: shares of each ending, and a grid that opens any trace."""
+"""Models over a set of prompts or finished answers: shares of each ending, and a grid that opens any trace."""
 
 import streamlit as st
 
@@ -29,5 +29,9 @@ def _grid(comparison: Comparison) -> None:
     event = st.dataframe(grid, on_select="rerun", selection_mode="single-cell", hide_index=True, key="cmp_grid")
     for row, column in event.selection.cells:
         if column in columns and row in columns[column].traces:
-            trace = columns[column].traces[row]
-            trace_card(f"{columns[column].name}, prompt {row + 1}", trace, "cell", findings=diagnose(trace))
+            model = columns[column]
+            title, trace = f"{model.name}, prompt {row + 1}", model.traces[row]
+            if score := model.scores.get(row):
+                trace_card(title, trace, "cell", sentence=score.sentence)
+            else:
+                trace_card(title, trace, "cell", findings=diagnose(trace))

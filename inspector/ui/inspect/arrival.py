@@ -3,12 +3,13 @@
 import streamlit as st
 
 from inspector.common.network import network
+from inspector.common.wording import is_id
 from inspector.trace.trace import Trace
 from inspector.ui import links
 from inspector.ui.inspect import actions, form
 from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.links import Fields
-from inspector.ui.result_links import SAVED, open_linked, publish_result
+from inspector.ui.result_links import SAVED, STEP, open_linked, publish_result
 
 
 def current_workspace() -> Workspace:
@@ -63,6 +64,8 @@ def _follow(workspace: Workspace, link: links.Link, given: Fields) -> None:
 
     if linked := open_linked(link, given, Trace, actions.trace_fields, answers_link):
         workspace.open(linked)
+        if is_id(step := given.get(STEP, "")):
+            workspace.look_at(max(0, min(int(step), len(linked.result.steps) - 1)))
         if SAVED in given and given.get("stop_tokens") == _own_stop_tokens(linked.result):
             link.fill({"stop_tokens": [form.OWN_STOP_TOKENS]})  # the first release's links spell them out
     elif links.RUN in given:

@@ -18,6 +18,7 @@ from inspector.ui.jobs import outcome
 from inspector.ui.logs.call_table import call_table
 from inspector.ui.logs.log_runs import LogRun, current_job
 from inspector.ui.pickers import DOWNLOAD, kept, kept_upload
+from inspector.ui.save_panel import copy_button
 from inspector.ui.text_elements import note, reporting
 
 
@@ -107,4 +108,5 @@ def _downloads(run: LogRun) -> None:
         st.download_button(f"{every} as CSV", rows, "calls.csv", "text/csv", **DOWNLOAD)
         st.download_button("Report as JSON", lambda: result_json(report), "log.json", "application/json", **DOWNLOAD)
         st.download_button("Page as HTML", lambda: kind_of(report).html(report), "log.html", "text/html", **DOWNLOAD)
+        copy_button(report, "log")
     note("The report quotes a few words from each of its examples.")
