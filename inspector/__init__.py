@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from inspector.api.model import Model, load
     from inspector.api.result_files import export_html, open_result, open_trace
     from inspector.api.saved_runs import SavedRuns
+    from inspector.api.stop_callback import StopCallback
+    from inspector.api.track import track
     from inspector.api.try_fix import try_fix
     from inspector.api.wrap import wrap
     from inspector.calls.call import Outcome
@@ -56,6 +58,7 @@ __all__ = [
     "SavedRuns",
     "Status",
     "Step",
+    "StopCallback",
     "Trace",
     "audit",
     "check",
@@ -74,6 +77,7 @@ __all__ = [
     "readiness",
     "settings_for",
     "sweep",
+    "track",
     "try_fix",
     "verdict",
     "wrap",
@@ -90,6 +94,7 @@ _IMPORTED_ON_USE = {
     "Request": "inspector.trace.request",
     "SavedRuns": "inspector.api.saved_runs",
     "Step": "inspector.trace.steps",
+    "StopCallback": "inspector.api.stop_callback",
     "Trace": "inspector.trace.trace",
     "audit": "inspector.api.audit",
     "check": "inspector.api.check",
@@ -108,6 +113,7 @@ _IMPORTED_ON_USE = {
     "readiness": "inspector.analysis.readiness",
     "settings_for": "inspector.analysis.engine_settings",
     "sweep": "inspector.analysis.sweep",
+    "track": "inspector.api.track",
     "try_fix": "inspector.api.try_fix",
     "verdict": "inspector.trace.verdict",
     "wrap": "inspector.api.wrap",
@@ -131,9 +137,10 @@ def _save_result(result: Result, path: str | PathLike[str]) -> None:
 
 
 def _display_result(result: Result) -> str | None:
-    from inspector.render.notebook import notebook_html
+    """None for a result that has no page, which a notebook then shows as text."""
+    from inspector.api.result_kinds import KINDS
 
-    return notebook_html(result)
+    return next((kind.notebook(result) for kind in KINDS.values() if isinstance(result, kind.type)), None)
 
 
 Result.writer = _save_result

@@ -11,17 +11,21 @@ from inspector.trace.trace import Trace
 
 
 @dataclass(frozen=True)
-class Readiness:
+class AnswerEnd:
     end_rank: int | None
     end_probability: float | None
     """EOS's at the answer's true end."""
     earlier: tuple[int, ...]
     """The steps before that at which EOS was the top choice."""
-    sentence: str
 
     @property
     def stops_at_end(self) -> bool:
         return self.end_rank == 1 and not self.earlier
+
+
+@dataclass(frozen=True)
+class Readiness(AnswerEnd):
+    sentence: str
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class SetReadiness:
     """The share in which it is the top choice somewhere before the end."""
 
     @classmethod
-    def of(cls, rows: Sequence[Readiness]) -> "SetReadiness":
+    def of(cls, rows: Sequence[AnswerEnd]) -> "SetReadiness":
         known = [row.end_probability for row in rows if row.end_probability is not None]
         return cls(
             len(rows),
@@ -62,10 +66,17 @@ class SetReadiness:
         return {"answers": self.answers} | {name: it and it._asdict() for name, it in estimates.items()}
 
 
-def readiness(scored: Trace) -> Readiness:
+def answer_end(scored: Trace) -> AnswerEnd:
     """Read a trace from `Model.score`, whose last step is the stop token after the answer."""
     *answer, end = scored.steps
     earlier = tuple(index for index, step in enumerate(answer) if step.eos_rank == 1)
+    return AnswerEnd(end.eos_rank, end.eos_probability, earlier)
+
+
+def readiness(scored: Trace) -> Readiness:
+    """Where a model would have stopped in a trace from `Model.score`, in figures and in a sentence."""
+    *answer, end = scored.steps
+    earlier = answer_end(scored).earlier
     at_end = f"{percent(end.eos_probability)} there, rank {whole(end.eos_rank)}."
     if earlier:
         before = "".join(step.text for step in answer[: earlier[0]])

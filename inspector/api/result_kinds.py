@@ -11,9 +11,11 @@ from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
 from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.logs.log_report import LogReport
+from inspector.analysis.tracking.tracking_result import Tracking
 from inspector.common.errors import InspectorError
 from inspector.render import html_export
 from inspector.render.csv_export import findings_csv, trace_csv
+from inspector.render.notebook import notebook_html, with_fewer_steps, without_chart
 from inspector.render.without_paths import without_paths
 from inspector.trace.batch import BatchResult
 from inspector.trace.result import Result
@@ -31,13 +33,18 @@ class Kind(NamedTuple):
     report: Callable[[Any], dict[str, Any]]
     """Derived figures, for other programs."""
     to_csv: Callable[[Any], bytes]
-    to_html: Callable[[Any], bytes]
+    page: Callable[[Any], html_export.Page]
+    notebook_page: Callable[[Any], html_export.Page] | None = None
+    """A lighter page, if a notebook needs one."""
 
     def csv(self, result: Result) -> bytes:
         return self.to_csv(without_paths(result))
 
     def html(self, result: Result) -> bytes:
-        return self.to_html(without_paths(result))
+        return html_export.page_html(self.page(without_paths(result)))
+
+    def notebook(self, result: Result) -> str:
+        return notebook_html((self.notebook_page or self.page)(without_paths(result)))
 
 
 def _summary(result: Any) -> str:
@@ -58,7 +65,7 @@ KINDS = {
             lambda trace: [trace.model.choice.typed],
             lambda trace: {"verdict": verdict(trace), "ending": asdict(trace.ending), "turn": trace.turn.document()},
             trace_csv,
-            html_export.trace_html,
+            html_export.trace_page,
         ),
         Kind(
             "comparison",
@@ -67,10 +74,29 @@ KINDS = {
             _batch_models,
             Comparison.document,
             Comparison.csv,
-            html_export.comparison_html,
+            html_export.comparison_page,
+            with_fewer_steps(html_export.comparison_page),
         ),
-        Kind("forecast", Forecast, _summary, _batch_models, Forecast.document, Forecast.csv, html_export.forecast_html),
-        Kind("gate", Gate, _summary, _batch_models, Gate.document, Gate.csv, html_export.gate_html),
+        Kind("forecast", Forecast, _summary, _batch_models, Forecast.document, Forecast.csv, html_export.forecast_page),
+        Kind(
+            "gate",
+            Gate,
+            _summary,
+            _batch_models,
+            Gate.document,
+            Gate.csv,
+            html_export.gate_page,
+            with_fewer_steps(html_export.gate_page),
+        ),
+        Kind(
+            "tracking",
+            Tracking,
+            _summary,
+            lambda tracking: [tracking.request.run.name],
+            Tracking.document,
+            Tracking.csv,
+            html_export.tracking_page,
+        ),
         Kind(
             "check",
             ModelCheck,
@@ -78,7 +104,7 @@ KINDS = {
             lambda check: [check.name],
             ModelCheck.document,
             lambda check: findings_csv(check.findings),
-            html_export.check_html,
+            html_export.check_page,
         ),
         Kind(
             "audit",
@@ -87,7 +113,8 @@ KINDS = {
             lambda audit: [audit.request.tokenizer],
             Audit.document,
             lambda audit: findings_csv(audit.findings),
-            html_export.audit_html,
+            html_export.audit_page,
+            without_chart(html_export.audit_page),
         ),
         Kind(
             "explanation",
@@ -96,7 +123,7 @@ KINDS = {
             lambda explanation: [call.model for call in explanation.calls if call.model],
             Explanation.document,
             lambda explanation: findings_csv(explanation.findings),
-            html_export.explanation_html,
+            html_export.explanation_page,
         ),
         Kind(
             "log",
@@ -105,7 +132,8 @@ KINDS = {
             lambda report: list(report.models)[:_MODELS_LISTED],
             LogReport.document,
             lambda report: findings_csv(report.findings),
-            html_export.log_html,
+            html_export.log_page,
+            without_chart(html_export.log_page),
         ),
     )
 }

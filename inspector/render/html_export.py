@@ -1,8 +1,7 @@
 """A result as one HTML file, drawn by the dashboard's own scripts, that needs no network."""
 
 import json
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.check_model import ModelCheck
@@ -13,6 +12,7 @@ from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.logs.log_report import LogReport
 from inspector.analysis.missing_rows import problems
 from inspector.analysis.readiness import readiness
+from inspector.analysis.tracking.tracking_result import Tracking
 from inspector.common.wording import quote
 from inspector.findings.trace import diagnose
 from inspector.render import comparison_view, log_view
@@ -36,6 +36,7 @@ from inspector.render.safe_html import (
     text_html,
 )
 from inspector.render.step_scores import panel_data
+from inspector.render.tracking_view import checkpoints_table, tracking_chart, tracking_overview
 from inspector.render.turn_view import parts_legend, returned_html
 from inspector.storage.prompt_files import prompt_text
 from inspector.trace.trace import Trace
@@ -45,8 +46,6 @@ MOST_STEPS = 50_000
 """Of a prompt set. Later rows are in the table and cannot be opened."""
 _SCRIPTS = ("shared", "ribbon", "step_panel", "export")
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
-
-_Result = TypeVar("_Result")
 
 
 class Page(NamedTuple):
@@ -84,6 +83,11 @@ def gate_page(gate: Gate, most_steps: int = MOST_STEPS) -> Page:
                 row.append(safe(side.description))
     changed = table_html(["Prompt", "Change", "Baseline", "Candidate"], rows) if rows else ""
     return Page("Gate", f'{gate_overview(gate)}<div class="si-grid">{changed}</div>', None, details)
+
+
+def tracking_page(tracking: Tracking) -> Page:
+    overview = f'{tracking_overview(tracking)}<div class="si-grid">{checkpoints_table(tracking)}</div>'
+    return Page("Training run", overview, tracking_chart(tracking), [])
 
 
 def check_page(check: ModelCheck) -> Page:
@@ -134,14 +138,14 @@ def _prompt_set(comparison: Comparison, top: str, most_steps: int) -> Page:
             label, trace = comparison_view.outcome_cell(model, index), model.traces.get(index)
             if trace and (steps := steps + len(trace.steps)) <= most_steps:
                 row.append(_opener(len(details), label))
-                details.append(_detail(trace))
+                details.append(_detail(trace, model.scores[index].sentence if comparison.is_scored else ""))
             else:
                 row.append(safe(label))
     grid = f'<div class="si-grid">{table_html(["Prompt", *(model.name for model in comparison)], rows)}</div>'
     if not (complete := comparison.complete):
         return Page("Comparison", top + grid, None, details)
     top += comparison_view.set_table(complete) + grid
-    return Page("Comparison", top, comparison_view.shares_chart(complete), details)
+    return Page("Comparison", top, None if comparison.is_scored else comparison_view.shares_chart(complete), details)
 
 
 def _opener(index: int, label: str) -> str:
@@ -186,21 +190,11 @@ def document(page: Page, chart_script: str, style: str = "") -> bytes:
     ).encode(errors="backslashreplace")
 
 
-def _exporter(page_of: Callable[[_Result], Page]) -> Callable[[_Result], bytes]:
-    def export(result: _Result) -> bytes:
-        from plotly.offline import get_plotlyjs
+def page_html(page: Page) -> bytes:
+    from plotly.offline import get_plotlyjs
 
-        page = page_of(result)
-        return document(page, f"{get_plotlyjs()};\n{asset('plotly_chart.js')}" if page.chart or page.details else "")
-
-    return export
+    return document(page, f"{get_plotlyjs()};\n{asset('plotly_chart.js')}" if page.chart or page.details else "")
 
 
-trace_html = _exporter(trace_page)
-comparison_html = _exporter(comparison_page)
-forecast_html = _exporter(forecast_page)
-check_html = _exporter(check_page)
-audit_html = _exporter(audit_page)
-explanation_html = _exporter(explanation_page)
-log_html = _exporter(log_page)
-gate_html = _exporter(gate_page)
+def trace_html(trace: Trace) -> bytes:
+    return page_html(trace_page(trace))

@@ -5,14 +5,17 @@ from typing import Any
 
 import streamlit as st
 
+from inspector.analysis.tracking.tracking_result import Tracking
 from inspector.api.result_files import parse_result
 from inspector.api.result_kinds import kind_of
 from inspector.common.wording import count
 from inspector.render.log_view import log_overview
 from inspector.render.safe_html import safe
+from inspector.render.tracking_view import checkpoints_table, tracking_chart, tracking_overview
 from inspector.storage.run_database import SavedRun
 from inspector.trace.result import Result
 from inspector.ui import links
+from inspector.ui.components import show_figure
 from inspector.ui.logs.one_call import show_explanation
 from inspector.ui.pickers import kept
 from inspector.ui.resources import saved_runs
@@ -21,10 +24,20 @@ from inspector.ui.text_elements import note, reporting
 
 LINK = links.Link("saved_", {"search": links.Setting(""), "page": links.within(1, 1, 10**9)})
 _PER_PAGE = 40
-# A log's text never goes behind a link.
+
+
+def _show_tracking(tracking: Tracking, key: str) -> None:
+    st.html(tracking_overview(tracking))
+    if chart := tracking_chart(tracking):
+        show_figure(chart, f"{key}_chart")
+    st.html(checkpoints_table(tracking))
+
+
+# A log's text never goes behind a link, and tracking has no page of its own.
 _SHOWN_HERE: dict[str, Callable[[Any, str], object]] = {
     "explanation": show_explanation,
     "log": lambda report, key: st.html(log_overview(report)),
+    "tracking": _show_tracking,
 }
 
 

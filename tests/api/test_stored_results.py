@@ -28,12 +28,13 @@ RELEASED = ROOT / "tests" / "storage" / "released"
 
 
 @pytest.fixture(scope="module")
-def results(tiny):
+def results(tiny, tiny_folder):
     return {
         "trace": tiny.trace("ab", max_tokens=2, alternatives=1),
         "comparison": inspector.compare([tiny, "./none"], ["ab", "é" * 200, "cd"], max_tokens=2, alternatives=1),
         "forecast": tiny.forecast("ab", samples=2, max_tokens=2, alternatives=1),
         "gate": inspector.gate(tiny, tiny, ["ab", "cd"], max_tokens=2, alternatives=1),
+        "tracking": inspector.track(tiny_folder, [("ab", "cd"), ("cd", "ab")], base=tiny_folder),
         "check": inspector.check(INSTRUCT),
         "audit": inspector.audit(EXAMPLE_FILE, INSTRUCT, 64),
         "explanation": inspector.explain(example_call()),
@@ -67,7 +68,7 @@ def test_a_file_opens_without_fields_that_have_defaults_and_with_unknown_ones(re
     assert opened.request == results[kind].request
 
 
-@pytest.mark.parametrize("kind", ["comparison", "forecast", "check", "audit"])
+@pytest.mark.parametrize("kind", ["comparison", "forecast", "tracking", "check", "audit"])
 @settings(max_examples=150)
 @given(data=st.data())
 def test_any_changed_value_is_refused_or_leaves_a_usable_result(results, kind, data):
@@ -130,7 +131,13 @@ def test_compare_holds_one_model_at_a_time(tiny_folder, monkeypatch):
 
 @pytest.mark.parametrize("ending", ["csv", "html"])
 def test_an_export_holds_no_absolute_path(results, tiny_folder, tmp_path, ending):
-    for result in (results["trace"], results["comparison"], results["forecast"], inspector.check(tiny_folder)):
+    for result in (
+        results["trace"],
+        results["comparison"],
+        results["forecast"],
+        results["tracking"],
+        inspector.check(tiny_folder),
+    ):
         result.save(tmp_path / f"it.{ending}")
         exported = (tmp_path / f"it.{ending}").read_text()
         assert str(tiny_folder.parent) not in exported

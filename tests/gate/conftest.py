@@ -3,6 +3,8 @@ from typing import NamedTuple
 
 import pytest
 
+import inspector
+
 
 class Loras(NamedTuple):
     good: Path
@@ -14,8 +16,11 @@ class Loras(NamedTuple):
 
 @pytest.fixture(scope="session")
 def loras(tmp_path_factory):
-    from tests.gate.loras import train_lora  # imports peft
+    from tests.gate.loras import HELD_OUT, train_lora  # imports peft
 
     folders = {name: tmp_path_factory.mktemp("loras") / name for name in ("good", "bad")}
-    logs = {name: train_lora(folder, name == "good").state.log_history for name, folder in folders.items()}
+    logs = {
+        name: train_lora(folder, name == "good", [inspector.StopCallback(HELD_OUT)]).state.log_history
+        for name, folder in folders.items()
+    }
     return Loras(**folders, logs=logs)

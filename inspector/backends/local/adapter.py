@@ -1,4 +1,4 @@
-"""Merging a PEFT adapter into its base model: all of it, or an error."""
+"""Putting a PEFT adapter on its base model, or merging it in: all of it, or an error."""
 
 import copy
 import warnings
@@ -22,26 +22,36 @@ class Adapter:
         self._folder = str(checkpoint.files.folder)
         if not checkpoint.files.adapter_files():
             raise InspectorError(f"The adapter {self._name} has no adapter_model.safetensors or adapter_model.bin.")
+        saved = peft.load_peft_weights(self._folder, device="cpu")
+        self._shapes = {key.removeprefix(_PREFIX): tensor.shape for key, tensor in saved.items()}
+
+    @property
+    def overwritten(self) -> set[str]:
+        """Includes the names of the base's weights that loading replaces, such as saved embeddings and biases."""
+        return {key.replace(".base_layer.", ".") for key in self._shapes}
+
+    def check_merges(self) -> None:
         if peft.PeftConfig.from_pretrained(self._folder).is_prompt_learning:
             raise InspectorError(
                 f"{self._name} learns a soft prompt. Only adapters that merge into the weights, "
                 "such as LoRA, can be traced."
             )
-        saved = peft.load_peft_weights(self._folder, device="cpu")
-        self._shapes = {key.removeprefix(_PREFIX): tensor.shape for key, tensor in saved.items()}
 
     def trained_through(self) -> Architecture:
         """The class whose layers the adapter's weights name. Its configuration does not say."""
         return max(self._checkpoint.architectures, key=self._weights_with_a_layer)
 
-    def merge_into(self, model: Any) -> Any:
+    def attach_to(self, model: Any) -> Any:
         self._resize_embeddings(model)
         try:
-            adapted = peft.PeftModel.from_pretrained(model, self._folder, strict_adapter_check="error")
+            return peft.PeftModel.from_pretrained(model, self._folder, strict_adapter_check="error")
         except (KeyError, RuntimeError, ValueError) as error:
             raise InspectorError(
                 f"The adapter {self._name} does not fit its base model, {self._checkpoint.base.name}: {gist(error)}"
             ) from error
+
+    def merge_into(self, model: Any) -> Any:
+        adapted = self.attach_to(model)
         _untie_adapted_layers(adapted)
         with warnings.catch_warnings(action="ignore"):  # peft warns of tied layers, which are now apart
             return adapted.merge_and_unload()

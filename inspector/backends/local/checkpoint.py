@@ -73,8 +73,16 @@ class Checkpoint:
         return {source: tuple(n for n in ids if 0 <= n < vocab_size) for source, ids in sources.items()}
 
 
-def read_checkpoint(files: ModelFiles, tokenizer: Name | None, progress: Progress) -> Checkpoint:
-    base = base_of(files, progress)
+def read_checkpoint(
+    files: ModelFiles,
+    tokenizer: Name | None,
+    progress: Progress,
+    *,
+    base: ModelFiles | None = None,
+    tokenizer_files: ModelFiles | None = None,
+) -> Checkpoint:
+    """`tokenizer` swaps in another. `base` and `tokenizer_files` say where the checkpoint's own are."""
+    base = base or base_of(files, progress)
     config = _read_config(base)
     classes = architectures(base.name, config)
     settings = _generation_settings(files, base)
@@ -85,7 +93,7 @@ def read_checkpoint(files: ModelFiles, tokenizer: Name | None, progress: Progres
             generation = GenerationConfig.from_dict(settings)
     except (TypeError, ValueError) as error:
         raise InspectorError(f"The generation settings of {files.name} are invalid: {gist(error)}") from error
-    own = files if files.has_tokenizer else base
+    own = tokenizer_files or (files if files.has_tokenizer else base)
     if tokenizer is None:
         vocabulary = Vocabulary.load(own)
     else:

@@ -1,6 +1,7 @@
 """Loading a checkpoint's weights, with its adapter merged in."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import torch
@@ -26,11 +27,7 @@ class Weights(NamedTuple):
 
 def load_weights(checkpoint: Checkpoint, placement: Placement, progress: Progress) -> Weights:
     name = checkpoint.files.name
-    if placement.size > (free := free_memory(placement.device)):
-        raise InspectorError(
-            f"{name} will not fit in memory: it needs {placement.size / 1e9:,.2f} GB, and only "
-            f"{free / 1e9:,.2f} GB is free on {placement.device}. {checkpoint.when_too_large('')}".rstrip()
-        )
+    _check_fits(checkpoint, placement)
     checkpoint.base.fetch_weights(progress)
     if checkpoint.files is not checkpoint.base:
         checkpoint.files.fetch_weights(progress)
@@ -45,30 +42,54 @@ def load_weights(checkpoint: Checkpoint, placement: Placement, progress: Progres
     return weights
 
 
+def load_base(checkpoint: Checkpoint, architecture: Architecture, placement: Placement, progress: Progress) -> Any:
+    """An adapter's base model, without the adapter."""
+    _check_fits(checkpoint, placement)
+    checkpoint.base.fetch_weights(progress)
+    progress(f"Loading {checkpoint.base.name}", None)
+    with explaining_load_failures(checkpoint.base.name):
+        return _load_base(checkpoint, architecture, placement).eval().requires_grad_(False)
+
+
+@contextmanager
+def explaining_load_failures(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InspectorError:
+        raise
+    except Exception as error:  # torch, safetensors and each architecture have their own kinds
+        raise _unloadable(name, error) from error
+
+
+def _check_fits(checkpoint: Checkpoint, placement: Placement) -> None:
+    if placement.size > (free := free_memory(placement.device)):
+        raise InspectorError(
+            f"{checkpoint.files.name} will not fit in memory: it needs {placement.size / 1e9:,.2f} GB, and only "
+            f"{free / 1e9:,.2f} GB is free on {placement.device}. {checkpoint.when_too_large('')}".rstrip()
+        )
+
+
 def _file_states(checkpoint: Checkpoint) -> list[tuple[int, int]]:
     states = [path.stat() for path in checkpoint.base.weight_files() + checkpoint.files.adapter_files()]
     return [(state.st_size, state.st_mtime_ns) for state in states]
 
 
 def _load_network(checkpoint: Checkpoint, placement: Placement) -> Any:
-    logging.disable_progress_bar()  # `progress` reports instead
-    try:
+    with explaining_load_failures(checkpoint.files.name):
         if checkpoint.files.is_adapter:
             from inspector.backends.local.adapter import Adapter  # peft is slow to import
 
             adapter = Adapter(checkpoint)
+            adapter.check_merges()
             network = adapter.merge_into(_load_base(checkpoint, adapter.trained_through(), placement))
         else:
             network = _load_base(checkpoint, checkpoint.architectures[0], placement)
-    except InspectorError:
-        raise
-    except Exception as error:  # torch, safetensors and each architecture have their own kinds
-        raise _unloadable(checkpoint.files.name, error) from error
     return network.eval().requires_grad_(False)
 
 
 def _load_base(checkpoint: Checkpoint, architecture: Architecture, placement: Placement) -> Any:
     """No file is memory-mapped: the model would change with it, and the process would die if it were truncated."""
+    logging.disable_progress_bar()  # `progress` reports instead
     with ExitStack() as open_files:
         # A quantiser may need the files' metadata. `disable_mmap` holds a whole file in memory beside its tensors.
         folder = checkpoint.base.folder if placement.is_quantised else None

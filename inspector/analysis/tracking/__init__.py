@@ -1,0 +1,1 @@
+"""How ready a model is to stop, at each checkpoint of a training run."""
