@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import chain, islice
 from os import PathLike
 from typing import Any, Protocol, runtime_checkable
@@ -14,6 +15,7 @@ from inspector.analysis.audit.labelling_pipeline import labelled_batches
 from inspector.analysis.audit.row_formats import SHAPES, Shape, chosen_shape, unrecognised
 from inspector.analysis.audit.trainer_presets import OPTIONS, PRESET_NAMES
 from inspector.analysis.audit.trainers.preset import Preset, preset_named
+from inspector.analysis.audit.unused_columns import UnusedColumns
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress, silent
 from inspector.common.wording import count
@@ -25,7 +27,7 @@ from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.result import Status
 
 _ROWS_SEARCHED_FOR_SHAPE = 50
-_USUAL_COLUMNS = tuple(column for parts in SHAPES.values() for column in parts.values())
+_USUAL_COLUMNS = (*(column for parts in SHAPES.values() for column in parts.values()), "chosen")
 
 
 @runtime_checkable
@@ -108,18 +110,22 @@ def run_audit(
     vocabulary = vocabulary or Vocabulary.load(locate(request.tokenizer, None, progress))
     if "messages" in shape.columns and not (vocabulary.tokenizer.chat_template or request.template):
         raise InspectorError(f"{file.name} holds chats, and the tokenizer of {vocabulary.name} has no chat template.")
-    counter, index = RowCounter(), 0
+    counter, unused, index = RowCounter(), UnusedColumns(), 0
     preset = rules(vocabulary, request.recipe, shape)
     batches = labelled_batches(records, preset)
 
     def finish(status: Status) -> Audit:
-        return counter.audit(request, shape, encoding, status, remarks=preset.remarks(), caveat=preset.caveat)
+        remarks = [*preset.remarks(), *unused.findings()]
+        result = counter.audit(request, shape, encoding, status, remarks=remarks, caveat=preset.caveat)
+        return replace(result, method=preset.method, remedies=preset.remedies)
 
     try:
         with _old_objects_frozen():
             for outcomes in batches:
                 progress(f"Audited {count(index, 'row')}", None)
+                used = preset.used_columns
                 for record, outcome in outcomes:
+                    unused.see(record.value, used)
                     counter.add(index, record.place, outcome)
                     index += 1
     except KeyboardInterrupt:

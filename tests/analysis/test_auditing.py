@@ -192,7 +192,8 @@ def test_an_audit_keeps_its_request_and_reopens_from_json():
     assert reopened(result) == result
     assert reopened(result).document() == result.document()
     assert " ".join(result.document()) == (
-        "summary shape recipe rows counts doubled foreign bad length_for_99 length_for_all encoding findings bad_rows"
+        "summary shape recipe rows counts doubled foreign bad dropped failed emptied caveat "
+        "length_for_99 length_for_all encoding findings bad_rows"
     )
 
 

@@ -50,6 +50,10 @@ class Audit(Result):
     """Qualifies the figures."""
     reasons: dict[str, str] = field(default_factory=dict)
     """Why the first row that is `dropped`, `failed` or `emptied` is so."""
+    method: str = ""
+    """More on how the rows were read."""
+    remedies: dict[str, str] = field(default_factory=dict)
+    """In place of the usual remedy for a kind of row."""
 
     @property
     def is_consistent(self) -> bool:
@@ -88,7 +92,7 @@ class Audit(Result):
         if not self.rows:
             return ""
         if self.recipe.splits_rows:
-            return f"This packing splits long rows and cuts nothing off. The longest has {longest:,} tokens."
+            return f"This packing splits long rows, and keeps every piece. The longest row needs {longest:,} tokens."
         if self.request.preset == LIVE and self.tallies["truncated"]:
             return f"The rows were already cut at {limit:,} tokens, so the length that they need is unknown."
         if self.recipe.truncation == "keep_end" and not self.recipe.packing and longest > limit:
@@ -104,16 +108,20 @@ class Audit(Result):
     def reading(self) -> str:
         """How the file was read."""
         columns = listed(map(quote, self.shape.columns.values()))
-        return f"Read as {self.shape.name}, from {columns}. {encoding_note(self.encoding)}".strip()
+        return (
+            f"Read as {self.shape.name}, from {columns}. {self.method}".strip()
+            + f" {encoding_note(self.encoding)}".rstrip()
+        )
 
     @property
     def summary(self) -> str:
         ok, sentences = self.counts["ok"], [self.caveat] if self.caveat else []
         if self.status is not Status.WHOLE:
             rows_read = count(self.rows + sum(self.tallies[kind] for kind in ("bad", "failed", "skipped")), "row")
-            sentences.append(f"This audit covers only the first {rows_read}, because it was cancelled.")
+            sentences.insert(0, f"This audit covers only the first {rows_read}, because it was cancelled.")
         share = f" ({_share(ok, self.rows)})" if self.status is Status.WHOLE and self.rows else ""
-        sentences.append(f"The stop token reaches the loss in {ok:,} of {count(self.rows, 'example')}{share}.")
+        reached = f"The stop token reaches the loss in {ok:,} of {count(self.rows, 'example')}{share}."
+        sentences.append(reached if self.rows else "No row reaches training.")
         faults = [
             f"{status} in {rows:,}"
             for status, rows in self.counts.items()
@@ -137,6 +145,7 @@ class Audit(Result):
             masks_pad_id=self.recipe.mask_pad_id,
             foreign_spellings=self.foreign,
             reasons=self.reasons,
+            remedies=self.remedies,
         )
         return by_severity(without([*self.remarks, *found], self.request.ignore))
 

@@ -43,8 +43,12 @@ class Example:
     """The trainer skips the row, since truncation leaves it nothing to learn."""
     unweighted: bool = False
     """A reply marked `weight: 0` is learned all the same."""
+    split_every: int | None = None
+    """Packing splits it into pieces of this length, and the first token of each is not learned."""
 
     def is_learned(self, position: int) -> bool:
+        if self.split_every and position % self.split_every == 0:
+            return False
         in_reply = self.assistant_mask is None or self.assistant_mask[position]
         return position >= self.learned_from and bool(in_reply) and self.ids[position] != self.pad_id
 
@@ -77,6 +81,8 @@ class Example:
         if position is None:  # no maximum length would cure it
             return "missing"
         if self.kept_start <= position and not (self.kept_start == 0 and self.is_kept(position)):
+            return "truncated"
+        if self.split_every and position % self.split_every == 0:
             return "truncated"
         return "ok" if self.is_learned(position) else "masked"
 

@@ -63,6 +63,13 @@ PRESET_NAMES = {
     "axolotl": "axolotl",
     "llama-factory": "LLaMA-Factory",
 }
+PRESET_OPTIONS = {
+    "trl": ("eos_token", "packing", "truncation"),
+    "collator": ("eos_token",),
+    "axolotl": ("template",),
+    "llama-factory": ("template",),
+}
+"""What the page offers, without importing each preset to ask it."""
 PRESET_MODULES = {"trl": "trl_sft", "collator": "collator", "axolotl": "axolotl", "llama-factory": "llama_factory"}
 _AS_LABELLED = Recipe(append_eos=False, mask_prompt=False, mask_pad_id=False, bare_tokenizer=False)
 

@@ -32,6 +32,7 @@ def findings(
     masks_pad_id: bool,
     foreign_spellings: Collection[str],
     reasons: Mapping[str, str],
+    remedies: Mapping[str, str],
 ) -> Iterator[Finding]:
     faults_and_remedies = {
         "missing": ("no stop token at the end", "Append EOS to each text, or end the template's last turn."),
@@ -52,7 +53,10 @@ def findings(
             "Remove it. It is no token of this tokenizer, so the model learns to print it and go on.",
         ),
         "bad": ("been left out of the audit", "Repair or remove those rows."),
-        "failed": ("something on which the trainer raises an error", "Repair or remove those rows."),
+        "failed": (
+            "something on which the trainer raises an error",
+            "One such row stops the run. Repair or remove them.",
+        ),
         "dropped": ("been dropped by the trainer", rules.ROWS_DROPPED.remedy),
         "emptied": ("text that the chat template drops", rules.TEXT_DROPPED.remedy),
         "unweighted": ("a reply with weight 0 that is learned all the same", rules.WEIGHT_IGNORED.remedy),
@@ -67,4 +71,6 @@ def findings(
             if earlier := tallies[f"earlier {kind}"]:
                 evidence += f" In {count(earlier, 'row')} the last turn ends well, and the fault is in earlier turns."
             is_often = kind in ("truncated", "dropped", "emptied") and affected > rules.TOLERATED_TRUNCATION * rows
-            yield Finding.of(RULE_OF_KIND[kind], title, evidence, remedy, severity="error" if is_often else None)
+            yield Finding.of(
+                RULE_OF_KIND[kind], title, evidence, remedies.get(kind, remedy), severity="error" if is_often else None
+            )

@@ -5,7 +5,14 @@ from typing import Any
 
 from inspector.analysis.audit.audit_report import Audit
 from inspector.analysis.audit.audit_request import AuditRequest
-from inspector.analysis.audit.trainer_presets import LONGEST_EXAMPLE, PRESETS
+from inspector.analysis.audit.trainer_presets import (
+    LONGEST_EXAMPLE,
+    OPTIONS,
+    PACKINGS,
+    PRESET_OPTIONS,
+    PRESETS,
+    TRUNCATIONS,
+)
 from inspector.tutorial.small_models import INSTRUCT
 from inspector.ui import links
 from inspector.ui.links import Fields
@@ -25,12 +32,19 @@ def link() -> links.Link:
         "tokenizer": links.model(offered(INSTRUCT)[0]),
         "length": links.within(64, 2, LONGEST_EXAMPLE),
         "preset": links.one_of(PRESETS),
+        "packing": links.one_of(("", *PACKINGS)),
+        "truncation": links.one_of(TRUNCATIONS),
     }
     settings |= {name: links.Setting(getattr(PRESETS["trl"], name), bool) for name in SWITCHES}
-    return links.Link("audit_", settings | dict.fromkeys((*PARTS, "encoding"), links.Setting("")))
+    return links.Link(
+        "audit_", settings | dict.fromkeys((*PARTS, "encoding", "template", "eos_token"), links.Setting(""))
+    )
 
 
 def request_of(fields: Mapping[str, Any], file: str) -> AuditRequest:
+    options = {name: fields[name].strip() or None for name in PRESET_OPTIONS[fields["preset"]]}
+    if options.get("truncation") == TRUNCATIONS[0] or options.get("packing"):
+        options["truncation"] = None
     return AuditRequest(
         file=file,
         tokenizer=fields["tokenizer"] or "",
@@ -39,6 +53,7 @@ def request_of(fields: Mapping[str, Any], file: str) -> AuditRequest:
         columns={part: fields[part] for part in PARTS if fields[part].strip()},
         encoding=fields["encoding"].strip() or None,
         **{name: fields[name] for name in SWITCHES},
+        **options,
     )
 
 
@@ -47,7 +62,9 @@ def fields_of(audit: Audit) -> Fields:
     return {
         "tokenizer": request.tokenizer,
         "length": request.max_length,
-        "preset": request.preset,
+        "preset": request.preset if request.preset in PRESETS else "trl",  # a live trainer's audit has none
+        **{name: getattr(request, name) or "" for name in OPTIONS},
+        "truncation": request.truncation or TRUNCATIONS[0],
         "encoding": request.encoding or "",
         **{name: getattr(audit.recipe, name) for name in SWITCHES},
         **{part: request.columns.get(part, "") for part in PARTS},

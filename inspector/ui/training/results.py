@@ -20,7 +20,7 @@ from inspector.ui.save_panel import save_and_export
 from inspector.ui.text_elements import note, reporting
 
 _MOST_TOKENS_SHOWN = 4_000
-_KINDS = ("truncated", "missing", "masked", "doubled", "foreign", "ok")
+_KINDS = ("truncated", "missing", "masked", "doubled", "foreign", "emptied", "unweighted", "ok")
 _NUMBER, _BROWSED = "audit_row_number", "audit_row_browsed"
 
 
@@ -28,8 +28,9 @@ def report(linkable: Linkable[Audit], file: DataFile | None) -> None:
     """An audit holds no rows, so an example is shown only beside the file."""
     audit = linkable.result
     st.html(audit_headline(audit))
-    show_figure(example_lengths_chart(audit), "lengths")
-    if file:
+    if audit.rows:
+        show_figure(example_lengths_chart(audit), "lengths")
+    if file and audit.rows:
         _example(audit, file)
     finding_cards(audit.findings)
     if audit.bad_rows:
@@ -47,7 +48,10 @@ def _example(audit: Audit, file: DataFile) -> None:
             audit, file, tokenizer, row_index(audit, file, number) if index is None else index
         )
         fate = "reaches the loss" if example.status == "ok" else f"is {example.status}"
-        note(f"{place.capitalize()}, {count(len(example.ids), 'token')}: its stop token {fate}.")
+        whose = "an earlier turn's" if example.earlier else "its"
+        lost = f" The template drops {example.lost_text}." if example.lost_text else ""
+        dropped = " The trainer drops this row." if example.dropped else ""
+        note(f"{place.capitalize()}, {count(len(example.ids), 'token')}: {whose} stop token {fate}.{lost}{dropped}")
         _ribbon(example, tokenizer, stamp=f"{id(audit)} {place}")
 
 
@@ -75,7 +79,8 @@ def _choose_row(audit: Audit) -> tuple[int, int | None]:
 def _ribbon(example: Example, tokenizer: Vocabulary, stamp: str) -> None:
     """Opens at the cut, or at the stop token of a row that is not cut."""
     length = len(example.ids)
-    centre = max(0, (example.kept_start if example.is_cut else min(example.needed_length, length)) - 1)
+    cut = example.kept_start or length - example.kept_end
+    centre = max(0, (cut if example.is_cut else min(example.needed_length, length)) - 1)
     start = max(0, min(centre - _MOST_TOKENS_SHOWN // 2, length - _MOST_TOKENS_SHOWN))
     cells = plain_cells(tokenizer.tokens(example.ids[start : start + _MOST_TOKENS_SHOWN]))
     for position, cell in enumerate(cells, start):

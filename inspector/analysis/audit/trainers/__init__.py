@@ -12,7 +12,8 @@ A module's `PRESET` is a subclass of `preset.Preset`. It is imported on use, by 
 - `remarks()` gives findings about the whole file, once every row is read. `rules.TRAINER_FAILS`, `WRONG_TEXT_TRAINED`,
   `ROWS_DROPPED`, `TEXT_DROPPED`, `COLUMN_IGNORED` and `TRAINER_UNKNOWN` suit any trainer.
 - `used_columns` are those that it reads. Any other column that holds text is reported as left out.
-- `caveat` is a sentence that qualifies the figures. It opens the summary.
+- `caveat` is a sentence that qualifies the figures. It opens the summary. `method` is one on how the rows were read.
+- `remedies` replaces the usual remedy for a kind of row, such as "failed" or "missing".
 
 Labels that a live trainer has already made need no preset: see `labelled_stream.audit_labelled`.
 """

@@ -1,4 +1,4 @@
-"""Rows rendered with the tokenizer's template, and masked by the recipe's switches."""
+"""transformers' DataCollatorForLanguageModeling, after the rendering and encoding that its user does."""
 
 from inspector.analysis.audit.labelling import Labeller
 

@@ -18,9 +18,11 @@ class Preset:
     options: Collection[str] = ("template",)
     """Which of `template`, `eos_token`, `packing` and `truncation` it follows."""
     caveat = ""
+    method = ""
 
     def __init__(self, vocabulary: Vocabulary, recipe: Recipe, shape: Shape) -> None:
         self.vocabulary, self.recipe, self.shape = vocabulary, recipe, shape
+        self.remedies: dict[str, str] = {}
 
     @classmethod
     def recognise(cls, record: Any) -> Shape | None:
