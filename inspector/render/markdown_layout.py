@@ -10,8 +10,8 @@ from inspector.render import markdown_text as md
 from inspector.render.command_lines import Script
 from inspector.trace.result import Result, Status
 
-MOST_EXAMPLES = 3
-_MOST_ROWS, _MOST_FINDINGS, _MOST_NOTES = 20, 5, 8
+MOST_EXAMPLES, MOST_ROWS = 3, 20
+_MOST_FINDINGS, _MOST_NOTES = 5, 8
 _LONGEST_EXAMPLE, _LONGEST_SENTENCE = 240, 1_000
 _PARTIAL = {
     Status.CANCELLED: "This result is partial: the run was stopped before it was done.",
@@ -48,7 +48,7 @@ def written(report: Report, result: Result) -> str:
     notes = list(filter(None, report.notes))
     parts += [*map(_sentence, notes[:_MOST_NOTES]), _more(len(notes) - _MOST_NOTES, "notes")]
     if len(report.table) > 1:
-        parts += [md.table(report.table[: _MOST_ROWS + 1]), _more(len(report.table) - 1 - _MOST_ROWS, "rows")]
+        parts += [md.table(report.table[: MOST_ROWS + 1]), _more(len(report.table) - 1 - MOST_ROWS, "rows")]
     findings = by_severity(report.findings)
     parts += ["\n".join(map(_finding, findings[:_MOST_FINDINGS])), _more(len(findings) - _MOST_FINDINGS, "findings")]
     for caption, text in report.examples:

@@ -1,8 +1,10 @@
 """What each kind of result puts in a report to paste. A new kind needs one function, registered here."""
 
 from functools import singledispatch
+from math import ceil
 
 from inspector.analysis.audit.audit_report import Audit
+from inspector.analysis.audit.trainer_presets import LIVE
 from inspector.analysis.check_model import ModelCheck
 from inspector.analysis.compare_models import Behaviour, Comparison, figure_rows
 from inspector.analysis.explanation import Explanation
@@ -12,14 +14,15 @@ from inspector.analysis.length_curve import SHARES
 from inspector.analysis.logs.log_report import LogReport
 from inspector.analysis.missing_rows import problems
 from inspector.analysis.readiness import readiness
+from inspector.analysis.tracking.tracking_result import Tracking
 from inspector.calls.verdict import evidence, facts_line
 from inspector.common.errors import InspectorError
-from inspector.common.wording import escape, percent, quote, whole
+from inspector.common.wording import count, escape, percent, quote, whole
 from inspector.findings.trace import diagnose
-from inspector.render import comparison_view, gate_view, log_view, run_commands
+from inspector.render import comparison_view, gate_view, log_view, run_commands, tracking_view
 from inspector.render.command_lines import Script, field_options
 from inspector.render.ending_styles import STYLES
-from inspector.render.markdown_layout import MOST_EXAMPLES, Example, Report, written
+from inspector.render.markdown_layout import MOST_EXAMPLES, MOST_ROWS, Example, Report, written
 from inspector.render.without_paths import without_paths
 from inspector.storage.prompt_files import prompt_text
 from inspector.trace.patterns import STOPPED
@@ -137,6 +140,38 @@ def _gate(gate: Gate) -> Report:
 
 
 @report_of.register
+def _tracking(tracking: Tracking) -> Report:
+    request, shown = tracking.request, tracking.checkpoints
+    if len(shown) > MOST_ROWS:  # evenly spaced, and never without the end or the fall
+        named = (shown[-1], tracking.fell_at, tracking.recovered_at)
+        stride = ceil(len(shown) / (MOST_ROWS - len(named)))
+        shown = tuple(it for index, it in enumerate(shown) if index % stride == 0 or it in named)
+    left_out = len(tracking.checkpoints) - len(shown)
+    examples = [
+        Example(
+            f"At {last.place}, EOS has {percent(last.probabilities[index])} after this answer to "
+            f"{quote(prompt_text(request.prompts[index]), 120)}:",
+            request.answers[index],
+        )
+        for last in tracking.scored[-1:]
+        for index in sorted(last.ends, key=last.probabilities.__getitem__)[:MOST_EXAMPLES]
+        if not last.ends[index].stops_at_end
+    ]
+    return Report(
+        title="Tracking",
+        verdict=tracking.summary,
+        notes=[
+            " ".join([*tracking.notes, _INTERVALS]),
+            f"The table leaves out {count(left_out, 'checkpoint')}." if left_out else "",
+            *(f"{it.name}: {it.problem}" for it in tracking.checkpoints if it.problem),
+        ],
+        table=[tracking_view.COLUMNS, *map(tracking_view.checkpoint_cells, shown)],
+        examples=examples,
+        script=run_commands.tracking_script(tracking),
+    )
+
+
+@report_of.register
 def _check(check: ModelCheck) -> Report:
     script, model = Script(), check.request.model
     script.add("check", [model.typed], {"--revision": model.revision} | field_options(check.request, skip=["model"]))
@@ -152,8 +187,11 @@ def _check(check: ModelCheck) -> Report:
 @report_of.register
 def _audit(audit: Audit) -> Report:
     script = Script()
-    script.add("audit", [audit.request.file], field_options(audit.request, ["file"], {"columns": "column"}))
-    script.say("It needs the data file.")
+    if audit.request.preset == LIVE:
+        script.say("This audit read a trainer in a program's memory, which cannot go on a command line.")
+    else:
+        script.add("audit", [audit.request.file], field_options(audit.request, ["file"], {"columns": "column"}))
+        script.say("It needs the data file.")
     return Report(
         title=f"Audit of {audit.request.file}",
         verdict=audit.summary,

@@ -1,4 +1,4 @@
-"""The commands that make a trace, comparison, forecast or gate again, built from its request."""
+"""The commands that make a trace, comparison, forecast, gate or tracking again, built from its request."""
 
 import json
 from collections.abc import Sequence
@@ -8,10 +8,12 @@ from inspector.analysis.compare_models import Comparison
 from inspector.analysis.forecast import Forecast
 from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.gate.paired_test import DEFAULT_MARGIN
+from inspector.analysis.tracking.tracking_result import Tracking
 from inspector.common.wording import escape, listed
 from inspector.render.command_lines import Options, Script, field_options
 from inspector.storage.prompt_files import BUILT_IN
 from inspector.trace.batch import Batch, BatchRequest
+from inspector.trace.model_choice import ModelChoice
 from inspector.trace.request import Request, plain_text
 from inspector.trace.settings import DEFAULT_ALTERNATIVES, DEFAULT_MAX_TOKENS
 from inspector.trace.token_ids import prompt_ids
@@ -28,8 +30,8 @@ def trace_script(trace: Trace) -> Script:
     if is_scored(trace):
         batch = Batch.of_trace(trace.model.name, trace)
         settings = Request(model=trace.request.model, chat=trace.request.chat, template_args=trace.prompt.template_args)
-        request = replace(batch.request, settings=settings, answer="".join(step.text for step in trace.steps[:-1]))
-        return comparison_script(Comparison.of([replace(batch, request=request)]))
+        scoring = replace(batch.request, settings=settings, answer="".join(step.text for step in trace.steps[:-1]))
+        return comparison_script(Comparison.of([replace(batch, request=scoring)]))
     script, request = Script(), trace.request
     if not _can_load(script, [trace]):
         return script
@@ -96,6 +98,23 @@ def gate_script(gate: Gate) -> Script:
     return script
 
 
+def tracking_script(tracking: Tracking) -> Script:
+    script, request = Script(), tracking.request
+    options = _answers_options(script, request.source) | {"--base": request.base and request.base.typed}
+    options |= field_options(request.run, skip=("name", "device"))
+    options |= _run_options(Request(model=ModelChoice(""), chat=request.chat, template_args=request.template_args))
+    script.add("track", [request.run.name], options)
+    return script
+
+
+def _answers_options(script: Script, source: str | None) -> Options:
+    if source:
+        script.say("It needs the file of prompts and answers.")
+    else:
+        script.say("These answers cannot go on a command line. Put them and their prompts in that file.")
+    return {"--answers": source or "answers.jsonl"}
+
+
 def _can_load(script: Script, traces: Sequence[Trace]) -> bool:
     if held := next((it.model.name for it in traces if not it.model.capabilities.reloads), None):
         script.say(f"{held} was an object in a program's memory, so no command can load it.")
@@ -120,8 +139,7 @@ def _conversation(script: Script, request: Request) -> tuple[str, Options]:
 def _prompt_options(script: Script, request: BatchRequest, has_built_in: bool = True) -> Options:
     prompts = request.prompts
     if request.answers is not None:
-        script.say("The prompts and answers cannot go on a command line, so it needs their file.")
-        return {"--answers": request.source or "answers.jsonl"}
+        return _answers_options(script, request.source)
     if len(prompts) == 1 and isinstance(prompts[0], str):
         return {"--prompt": prompts[0], "--answer": request.answer}
     if prompts == BUILT_IN and has_built_in and request.answer is None:

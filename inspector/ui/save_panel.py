@@ -20,7 +20,7 @@ _DOWNLOAD_LABELS = {
     "trace": ("Trace as JSON", "Steps as CSV"),
     "comparison": ("Everything as JSON", "Rows as CSV"),
     "gate": ("Everything as JSON", "Prompts as CSV"),
-    "track": ("Everything as JSON", "Checkpoints as CSV"),
+    "tracking": ("Everything as JSON", "Checkpoints as CSV"),
     "forecast": ("Everything as JSON", "Samples as CSV"),
 }
 _OTHER_LABELS = ("Everything as JSON", "Findings as CSV")

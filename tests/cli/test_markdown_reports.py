@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 from dataclasses import replace
 
@@ -63,6 +64,7 @@ BRAKES = ["--max-tokens", 5, "--stop", r"\n\\n", "--stop", "-x", "--stop-token",
         ["forecast", "MODEL", "--prompts", "prompts.txt", "--temperature", 0, "--max-tokens", 3],
         ["gate", "MODEL", "--baseline", "MODEL", "--prompts", "prompts.txt", "--margin", 0.5, *SAMPLED, *BRAKES],
         ["audit", "data.jsonl", "--tokenizer", GPT2, "--max-length", 2, "--no-append-eos", "--column", "text=prompt"],
+        ["track", "run", "--answers", "data.jsonl", "--base", "MODEL", "--raw", "--dtype", "float32"],
         ["logs", "log.jsonl", "--by", "model", "--max-tokens", 10, "--stop", r"\n"],
         ["explain", "response.json"],
         ["check", "MODEL"],
@@ -73,6 +75,7 @@ def test_a_reports_command_gives_the_same_result(run, again, model, tmp_path, ar
     (tmp_path / "prompts.txt").write_text("ab\ncd\n")
     (tmp_path / "data.jsonl").write_text('{"prompt": "a b c", "completion": "d"}\n{"prompt": "b", "completion": "e"}')
     (tmp_path / "response.json").write_text(json.dumps(cut()["response"]))
+    shutil.copytree(tmp_path / model, tmp_path / "run" / "checkpoint-2")
     write_log(tmp_path / "log.jsonl", [row(), cut()])
     command, *rest = (model if it == "MODEL" else it for it in arguments)
     assert run(command, "--report" if command == "check" else "--save", "first.md", *rest).status != 2
