@@ -3,6 +3,8 @@ BIN := .venv/bin
 LLAMA_CPP_PYTHON := 0.3.38
 VLLM := 0.36.0
 LITELLM := 1.108.36
+AXOLOTL := 0.19.0
+LLAMA_FACTORY := 0.9.5
 
 .PHONY: run test test-full test-engines lint bench
 
@@ -15,11 +17,13 @@ test: .venv/installed-dev
 test-full: .venv/installed-dev
 	$(BIN)/pytest -m "slow and not engines" $(ARGS)
 
-# The llama.cpp tests again, on a build of its current source; then vLLM's own code, and litellm.
-test-engines: .venv/installed-dev .engines/llama/bin/llama-server .engines/vllm.whl .engines/litellm/bin/litellm
+# The llama.cpp tests again, on a build of its current source; then litellm, and code from vLLM, axolotl and LLaMA-Factory.
+test-engines: .venv/installed-dev .engines/llama/bin/llama-server .engines/vllm.whl .engines/litellm/bin/litellm \
+		.engines/axolotl.whl .engines/llamafactory.whl
 	PATH="$(CURDIR)/.engines/llama/bin:$$PATH" STOP_INSPECTOR_VLLM_WHEEL=.engines/vllm.whl \
 	STOP_INSPECTOR_LITELLM=.engines/litellm/bin/litellm \
-	$(BIN)/pytest tests/engines -k "(llama and not ollama) or vllm or litellm" $(ARGS)
+	STOP_INSPECTOR_AXOLOTL_WHEEL=.engines/axolotl.whl STOP_INSPECTOR_LLAMA_FACTORY_WHEEL=.engines/llamafactory.whl \
+	$(BIN)/pytest tests/engines -k "(llama and not ollama) or vllm or litellm or axolotl" $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -51,6 +55,14 @@ bench: .venv/installed-dev
 .engines/vllm.whl: | .venv/installed
 	$(BIN)/pip download --no-deps --only-binary :all: --platform manylinux_2_28_x86_64 --dest .engines vllm==$(VLLM)
 	mv .engines/vllm-$(VLLM)-*.whl $@
+
+.engines/axolotl.whl: | .venv/installed
+	$(BIN)/pip download --no-deps --only-binary :all: --dest .engines axolotl==$(AXOLOTL)
+	mv .engines/axolotl-$(AXOLOTL)-*.whl $@
+
+.engines/llamafactory.whl: | .venv/installed
+	$(BIN)/pip download --no-deps --only-binary :all: --dest .engines llamafactory==$(LLAMA_FACTORY)
+	mv .engines/llamafactory-$(LLAMA_FACTORY)-*.whl $@
 
 .engines/litellm/bin/litellm:
 	$(PYTHON) -m venv .engines/litellm
