@@ -1,6 +1,5 @@
 """Opening the models of a training run, one at a time."""
 
-import gc
 from functools import cache, partial
 
 from inspector.analysis.tracking.tracking_result import TrackRequest
@@ -33,7 +32,6 @@ class RunModels:
         self.saved = [self._start, *run.models] if self._start else run.models
 
     def open(self, saved: SavedModel) -> Model:
-        gc.collect()  # the last model's layers refer to each other, and would stay in memory beside the next
         if saved is self._start and self._adapters:
             return self._bare_base()
         checkpoint = self._read(saved.files, is_start=saved is self._start)

@@ -173,12 +173,16 @@ def _is_chat(value: Any) -> bool:
 
 
 def _messages(chat: Iterable[Mapping[str, Any]]) -> list[Message]:
-    return [
-        {key: value for key, value in it.items() if value is not None or key in ("role", "content")}
-        if "role" in it
-        else {"role": _SHAREGPT_ROLES.get(str(it["from"]), it["from"]), "content": it["value"]}
-        for it in chat
-    ]
+    messages: list[Message] = []
+    for given in chat:
+        role = str(given.get("role", given.get("from"))).strip().lower()
+        fields = dict(given) if "role" in given else {"content": given["value"]}
+        if fields.get("content") is None and role in ("user", "human"):
+            raise InspectorError(f"Its message {len(messages) + 1} has no content.")
+        # A table gives every message every field.
+        fields = {key: value for key, value in fields.items() if value is not None or key == "content"}
+        messages.append(fields | {"role": _SHAREGPT_ROLES.get(role, role)})
+    return messages
 
 
 def _joined_chat(parts: list[Any]) -> list[Message]:

@@ -31,6 +31,7 @@ SHAREGPT = [{"from": "system", "value": "S"}, {"from": "human", "value": "Q"}, {
         ({"messages": [ASKED, REPLY, ASKED, REPLY]}, (ASKED, REPLY, ASKED)),
         ({"messages": [ASKED], "answer": "A"}, (ASKED,)),
         ({"messages": [ASKED, {"role": "assistant", "content": [{"type": "text", "text": "A"}]}]}, (ASKED,)),
+        ({"messages": [ASKED | {"role": "User "}, REPLY | {"role": "Assistant", "tool_calls": None}]}, (ASKED,)),
         ({"conversations": SHAREGPT}, (SYSTEM, ASKED)),
         ({"prompt": "Q", "chosen": [ASKED, REPLY], "rejected": []}, (ASKED,)),
     ],

@@ -1,7 +1,9 @@
 """`track` against `Model.score` on each checkpoint, loaded by itself."""
 
+import gc
 import json
 import shutil
+import weakref
 
 import pytest
 import torch
@@ -10,7 +12,7 @@ from transformers import AutoTokenizer
 
 import inspector
 from inspector import InspectorError
-from inspector.backends.local import shared_base
+from inspector.backends.local import loading, shared_base
 from inspector.cli.main import main
 from tests.helpers import reference_model
 from tests.tracking.runs import ANSWERS, tiny_trainer
@@ -53,6 +55,24 @@ def test_each_checkpoint_equals_score_in_step_order(trained, tiny_folder, kind):
     assert result.checkpoints[-1].probability > 1.2 * result.checkpoints[0].probability
 
 
+def test_one_full_model_is_held_at_a_time(trained, monkeypatch):
+    networks, alive, load_weights = [], [], loading.load_weights
+
+    def counting(*given):
+        weights = load_weights(*given)
+        networks.append(weakref.ref(weights.network))
+        alive.append(sum(network() is not None for network in networks))
+        return weights
+
+    monkeypatch.setattr(loading, "load_weights", counting)
+    gc.disable()
+    try:
+        inspector.track(trained["full"], ANSWERS)
+    finally:
+        gc.enable()
+    assert alive == [1, 1, 1]
+
+
 def test_no_adapter_leaves_a_mark_on_the_shared_base(tiny_folder, tmp_path, monkeypatch):
     kinds = [
         {"modules_to_save": ["lm_head", "embed_tokens"]},
@@ -64,6 +84,7 @@ def test_no_adapter_leaves_a_mark_on_the_shared_base(tiny_folder, tmp_path, monk
         {"use_dora": True},
         {},
     ]
+    expected = []
     for step, kind in enumerate(kinds, 1):
         network, tokenizer = reference_model(tiny_folder), AutoTokenizer.from_pretrained(tiny_folder)
         if kind.pop("resized", False):
@@ -77,12 +98,15 @@ def test_no_adapter_leaves_a_mark_on_the_shared_base(tiny_folder, tmp_path, monk
                     weight += torch.randn_like(weight) / 10
         adapted.save_pretrained(tmp_path / f"checkpoint-{step}", save_embedding_layers=is_saved)
         tokenizer.save_pretrained(tmp_path / f"checkpoint-{step}")
+        live = inspector.wrap(adapted, tokenizer, speedups=False)
+        expected.append([live.score(*pair).steps[-1].eos_probability for pair in ANSWERS])
     loads, load_base = [], shared_base.load_base
     monkeypatch.setattr(shared_base, "load_base", lambda *given: loads.append(1) or load_base(*given))
     result = inspector.track(tmp_path, ANSWERS)
     assert (result.problem, len(result.scored), len(loads)) == (None, len(kinds) + 1, 1)
-    for it in result.checkpoints[1:]:
-        assert probabilities(it) == alone(tmp_path / it.name), it.name
+    for it, as_trained in zip(result.checkpoints[1:], expected, strict=True):
+        assert probabilities(it) == pytest.approx(as_trained, rel=1e-3), it.name
+    assert expected[2] == alone(tmp_path / "checkpoint-3")
 
 
 def test_a_base_that_lacks_the_runs_turn_end_is_left_out(tiny_folder, tmp_path):

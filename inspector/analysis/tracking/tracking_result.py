@@ -166,7 +166,7 @@ class Tracking(Result):
             return ""
         ends = scored[-1].ends.values()
         stops = sum(end.stops_at_end for end in ends)
-        return f"There it would stop just at the end of {stops:,} of {count(len(ends), 'answer')}."
+        return f"At {scored[-1].place} it would stop just at the end of {stops:,} of {count(len(ends), 'answer')}."
 
 
 def _row(checkpoint: ScoredCheckpoint) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from peft.tuners.tuners_utils import BaseTunerLayer
 from inspector.backends.local.architecture import Architecture
 from inspector.backends.local.checkpoint import Checkpoint
 from inspector.common.errors import InspectorError, gist
+from inspector.common.wording import count
 
 _PREFIX = "base_model.model."
 
@@ -44,17 +45,40 @@ class Adapter:
     def attach_to(self, model: Any) -> Any:
         self._resize_embeddings(model)
         try:
-            return peft.PeftModel.from_pretrained(model, self._folder, strict_adapter_check="error")
+            adapted, report = self._load(model)
         except (KeyError, RuntimeError, ValueError) as error:
-            raise InspectorError(
-                f"The adapter {self._name} does not fit its base model, {self._checkpoint.base.name}: {gist(error)}"
-            ) from error
+            raise self._misfit(gist(error)) from error
+        if unused := [key for key in report.unexpected_keys if not self._is_second_copy(key)]:
+            raise self._misfit(f"there is no layer for {count(len(unused), 'weight')}, such as {unused[0]}.")
+        if missing := report.missing_keys:
+            raise self._misfit(f"it lacks {count(len(missing), 'weight')}, such as {missing[0]}.")
+        return adapted
 
     def merge_into(self, model: Any) -> Any:
         adapted = self.attach_to(model)
         _untie_adapted_layers(adapted)
         with warnings.catch_warnings(action="ignore"):  # peft warns of tied layers, which are now apart
             return adapted.merge_and_unload()
+
+    def _load(self, model: Any) -> tuple[Any, Any]:
+        """As `PeftModel.from_pretrained` does, but keeping its report of the weights that did not land."""
+        config = peft.PeftConfig.from_pretrained(self._folder)
+        config.inference_mode = True
+        renamed = None if config.is_prompt_learning else getattr(model, "_checkpoint_conversion_mapping", {})
+        adapted = peft.MODEL_TYPE_TO_PEFT_MODEL_MAPPING.get(config.task_type, peft.PeftModel)(model, config)
+        return adapted, adapted.load_adapter(
+            self._folder, "default", key_mapping=renamed, strict_adapter_check="ignore"
+        )
+
+    def _is_second_copy(self, key: str) -> bool:
+        """PEFT saves resized embeddings that are in `modules_to_save` twice, and reads only one of the two."""
+        first = key.removeprefix(_PREFIX).replace(".modules_to_save.", ".")
+        return ".modules_to_save." in key and first in self._shapes
+
+    def _misfit(self, cause: str) -> InspectorError:
+        return InspectorError(
+            f"The adapter {self._name} does not fit its base model, {self._checkpoint.base.name}: {cause}"
+        )
 
     def _weights_with_a_layer(self, architecture: Architecture) -> int:
         layers = {name.rpartition(".")[0] for name in architecture.without_weights().state_dict()}

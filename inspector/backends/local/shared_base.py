@@ -1,6 +1,7 @@
 """One loaded base model under each of many PEFT adapters in turn."""
 
 import copy
+import gc
 from collections.abc import Collection
 from itertools import chain
 from typing import Any
@@ -29,6 +30,7 @@ class SharedBase:
         """The checkpoint's base with its adapter on it, not merged. It is good until the next call."""
         with explaining_load_failures(checkpoint.files.name):
             adapter = Adapter(checkpoint)
+            gc.collect()  # PEFT's layers refer to each other, so the last adapter would stay in memory
             network = _sharing_weights(self._base(checkpoint, adapter), adapter.overwritten)
             if not with_adapter:
                 return network
