@@ -1,17 +1,21 @@
 """The audit of a live trainer: the labels that its own dataset and collator make."""
 
 import copy
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable
 from typing import Any
-
-from torch.utils.data import IterableDataset
 
 from inspector.analysis.audit.audit_report import Audit, RowCounter
 from inspector.analysis.audit.audit_request import AuditRequest
 from inspector.analysis.audit.fed_examples import FedExamples
 from inspector.analysis.audit.row_formats import Shape
-from inspector.analysis.audit.trainer_batches import fed_sequences, is_dpo, is_encoder_decoder, random_state_kept
 from inspector.analysis.audit.trainer_presets import LIVE, LONGEST_EXAMPLE
+from inspector.backends.local.trainer_batches import (
+    fed_sequences,
+    is_dpo,
+    is_encoder_decoder,
+    is_stream,
+    random_state_kept,
+)
 from inspector.common.errors import InspectorError, check_whole
 from inspector.common.progress import Progress, silent
 from inspector.common.wording import count
@@ -42,7 +46,7 @@ def audit_trainer(
     _check_trainer(trainer)
     if max_rows is not None:
         check_whole("max_rows", max_rows, 1, 10**9)
-    elif isinstance(trainer.train_dataset, IterableDataset) or not isinstance(trainer.train_dataset, Sized):
+    elif is_stream(trainer.train_dataset):
         max_rows = STREAMED_ROWS
     own_tokenizer, is_partial = _tokenizer_of(trainer), False
     with random_state_kept():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from inspector.analysis.audit.labelled_example import IGNORE_INDEX, Example, judged
 from inspector.analysis.audit.labelled_stream import LabelReader
 from inspector.analysis.audit.reply_finder import ReplyFinder
-from inspector.analysis.audit.trainer_batches import FedSequence
+from inspector.backends.local.trainer_batches import FedSequence
 from inspector.common.wording import count
 from inspector.findings import rules
 from inspector.findings.finding import Finding

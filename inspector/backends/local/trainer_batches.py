@@ -2,7 +2,7 @@
 
 import copy
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch.utils.data import IterableDataset
 
-from inspector.analysis.audit.labelled_example import IGNORE_INDEX
 from inspector.common.errors import InspectorError, gist
 
+_IGNORED = torch.nn.CrossEntropyLoss().ignore_index
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
 # Neither the order of rows nor who loads them changes a label, and in order a row can be named.
 _LOADER_SETTINGS = {
@@ -44,6 +44,10 @@ def random_state_kept() -> Iterator[None]:
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
+
+
+def is_stream(dataset: Any) -> bool:
+    return isinstance(dataset, IterableDataset) or not isinstance(dataset, Sized)
 
 
 def is_dpo(trainer: Any) -> bool:
@@ -116,7 +120,7 @@ def _with_own_generators(original: Any) -> Any:
 def _labels(batch: Any, trainer: Any) -> list[list[int]]:
     if is_dpo(trainer) and (masks := _rows(batch, "completion_mask")):
         chosen = zip(_rows(batch, "input_ids"), masks[: len(masks) // 2], strict=False)  # the rejected come second
-        return [[it if kept else IGNORE_INDEX for it, kept in zip(*row, strict=True)] for row in chosen]
+        return [[it if kept else _IGNORED for it, kept in zip(*row, strict=True)] for row in chosen]
     if labels := _rows(batch, "labels"):
         return labels
     raise InspectorError(
@@ -133,7 +137,7 @@ def _rows(batch: Any, name: str) -> list[list[int]]:
 
 def _target(labels: list[int]) -> FedSequence:
     """A decoder's tokens are its labels, so a masked one cannot be told from padding."""
-    learned = [label for label in labels if label != IGNORE_INDEX]
+    learned = [label for label in labels if label != _IGNORED]
     return FedSequence(learned, learned)
 
 
@@ -148,6 +152,6 @@ def _sequences(
         end += 1  # padding with EOS that is left in the loss does teach stopping
     restarts = [index for index in attended[1:] if positions and positions[index] == 0]
     for first, last in pairwise([start, *restarts, end]):
-        is_padding = restarts and len(set(ids[first:last])) == 1 and set(labels[first:last]) == {IGNORE_INDEX}
+        is_padding = restarts and len(set(ids[first:last])) == 1 and set(labels[first:last]) == {_IGNORED}
         if not is_padding:
             yield FedSequence(ids[first:last], labels[first:last])
