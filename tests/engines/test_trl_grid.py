@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from copy import deepcopy
 from functools import cache
 from itertools import chain, pairwise
 from pathlib import Path
@@ -15,7 +16,7 @@ from inspector.storage.dataset_files import DataFile
 from inspector.tokenizing.vocabulary import Vocabulary
 from tests.helpers import reference_model, sentencepiece_tokenizer
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The `'keep_end'`")]
 
 LIMIT = 400
 PAIRS = [("ab", "cd."), ("a", "b 終"), ("cab", "fed " * 300), ("fed " * 300, "a")]
@@ -142,6 +143,8 @@ def trained_labels(dataset, family, options, model, folder):
         trainer = SFTTrainer(model, settings, train_dataset=dataset, processing_class=tokenizer_of(family))
     except Exception:
         return None
+    if dataset.column_names == ["messages"] and not len(trainer.train_dataset):
+        return None  # it cannot train on no rows
     sequences = []
     for row in trainer.train_dataset:
         batch = trainer.data_collator([row])
@@ -153,8 +156,6 @@ def trained_labels(dataset, family, options, model, folder):
 
 @pytest.fixture(scope="module")
 def model(tiny_folder):
-    from copy import deepcopy
-
     return deepcopy(reference_model(tiny_folder))  # a trainer changes its model's settings
 
 
@@ -192,8 +193,6 @@ def test_the_audit_predicts_sft_trainer(shape, family, options, model, tmp_path)
 
 @pytest.mark.parametrize("shape", PREFERENCES)
 def test_the_audit_predicts_dpo_trainer(shape, model, tmp_path):
-    from copy import deepcopy
-
     from trl import DPOConfig, DPOTrainer
 
     def trainer(dataset):
@@ -210,6 +209,8 @@ def test_the_audit_predicts_dpo_trainer(shape, model, tmp_path):
         if finding.code == "trainer_fails":
             with pytest.raises(Exception):  # noqa: B017 (any error stops the run)
                 trainer(dataset)
+        else:
+            assert not any("ab" in prompt for prompt in trainer(dataset).train_dataset["prompt"])
         dataset = converted(dataset, finding.remedy)
     real = [row["prompt_ids"] + row["chosen_ids"] for row in trainer(dataset).train_dataset]
     assert real == [example.ids for example in examples() if not example.dropped]

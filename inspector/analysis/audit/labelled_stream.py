@@ -78,7 +78,7 @@ class LabelReader:
 
     def __init__(self, vocabulary: Vocabulary, eos_id: int | None = None) -> None:
         self._token = vocabulary.token
-        self._stops = {*turn_end_ids(vocabulary), vocabulary.tokenizer.eos_token_id if eos_id is None else eos_id}
+        self._stops = {*turn_end_ids(vocabulary), vocabulary.tokenizer.eos_token_id, eos_id}
 
     def turn_ends(self, ids: list[int], labels: Sequence[int], goes_on: bool = False) -> list[int | None]:
         """`goes_on` says that the last turn may end in another sequence."""

@@ -42,7 +42,7 @@ class Labeller(Preset):
         self._eos_id = vocabulary.id_of(recipe.eos_token) if recipe.eos_token else tokenizer.eos_token_id
         if recipe.eos_token and self._eos_id is None:
             raise InspectorError(f"{quote(recipe.eos_token)} is not in the vocabulary of {vocabulary.name}.")
-        turn_ends, eos_ids = set(turn_end_ids(vocabulary)), {self._eos_id} - {None}
+        turn_ends, eos_ids = set(turn_end_ids(vocabulary)), set() if self._eos_id is None else {self._eos_id}
         self._text_stops = turn_ends | eos_ids  # text may be a chat that is already rendered
         self._chat_stops = self._text_stops if recipe.eos_token else turn_ends or eos_ids
         pad_id = self._eos_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
@@ -194,6 +194,7 @@ class Labeller(Preset):
 
     def _example(self, row: Row, text: str, ids: list[int], learned_from: int) -> Example:
         example = Example(ids, "ok", 0, False, self._foreign(text), learned_from, None, self._pad_id, len(ids), 0)
+        earlier: list[int | None]
         if isinstance(row.whole, str):
             self._cut(example, self._suffix_length)
             reply_end, earlier, stop_ids = len(ids), [], self._text_stops

@@ -66,7 +66,7 @@ PRESET_NAMES = {
 PRESET_OPTIONS = {
     "trl": ("eos_token", "packing", "truncation"),
     "collator": ("eos_token",),
-    "axolotl": ("template",),
+    "axolotl": ("eos_token", "truncation"),
     "llama-factory": ("template",),
 }
 """What the page offers, without importing each preset to ask it."""

@@ -41,7 +41,11 @@ def _preset_options() -> None:
         st.selectbox("Packing", ("", *PACKINGS), format_func=lambda it: it or "None", **kept("audit_packing"))
     if "truncation" in options:
         st.selectbox(
-            "Truncation", TRUNCATIONS, disabled=bool(st.session_state.audit_packing), **kept("audit_truncation")
+            "Truncation",
+            ("", *TRUNCATIONS),
+            format_func=lambda it: it or "The trainer's default",
+            disabled="packing" in options and bool(st.session_state.audit_packing),
+            **kept("audit_truncation"),
         )
 
 

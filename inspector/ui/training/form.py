@@ -33,7 +33,7 @@ def link() -> links.Link:
         "length": links.within(64, 2, LONGEST_EXAMPLE),
         "preset": links.one_of(PRESETS),
         "packing": links.one_of(("", *PACKINGS)),
-        "truncation": links.one_of(TRUNCATIONS),
+        "truncation": links.one_of(("", *TRUNCATIONS)),
     }
     settings |= {name: links.Setting(getattr(PRESETS["trl"], name), bool) for name in SWITCHES}
     return links.Link(
@@ -42,9 +42,7 @@ def link() -> links.Link:
 
 
 def request_of(fields: Mapping[str, Any], file: str) -> AuditRequest:
-    options = {name: fields[name].strip() or None for name in PRESET_OPTIONS[fields["preset"]]}
-    if options.get("truncation") == TRUNCATIONS[0] or options.get("packing"):
-        options["truncation"] = None
+    options: dict[str, Any] = {name: fields[name].strip() or None for name in PRESET_OPTIONS[fields["preset"]]}
     return AuditRequest(
         file=file,
         tokenizer=fields["tokenizer"] or "",
@@ -64,7 +62,6 @@ def fields_of(audit: Audit) -> Fields:
         "length": request.max_length,
         "preset": request.preset if request.preset in PRESETS else "trl",  # a live trainer's audit has none
         **{name: getattr(request, name) or "" for name in OPTIONS},
-        "truncation": request.truncation or TRUNCATIONS[0],
         "encoding": request.encoding or "",
         **{name: getattr(audit.recipe, name) for name in SWITCHES},
         **{part: request.columns.get(part, "") for part in PARTS},

@@ -17,13 +17,19 @@ def is_sharegpt(record: dict[str, Any]) -> bool:
     return isinstance(turns, list) and bool(turns) and isinstance(turns[0], dict) and "from" in turns[0]
 
 
+def misses_question(shape: Shape) -> bool:
+    """DPOTrainer takes the question from `prompt`, or else from the start that both replies share."""
+    return shape.name == PAIRS and shape.columns.get("prompt", "prompt") != "prompt"
+
+
 def refusal(shape: Shape, record: dict[str, Any], assistant_only: bool) -> str | None:
-    """Why TRL raises an error on a file of such rows, if it does."""
+    """Why TRL raises an error on a file of such rows, or is left with none of them."""
     columns = shape.columns
     if shape.name == "Alpaca":
         return "It has no reader for Alpaca's columns, and looks for one called “text”."
-    if shape.name == PAIRS and columns.get("prompt", "prompt") != "prompt":
-        return f"It looks for the question in “prompt”, and does not read {quote(columns['prompt'])}."
+    if misses_question(shape):
+        is_readable = isinstance(record["chosen"], str) or is_chat(record["chosen"])
+        return None if is_readable else "It reads “chosen” only as text, or as a list of messages with “role”."
     if "input_ids" in columns:
         return None
     if "prompt" in record and "completion" not in columns:

@@ -13,7 +13,13 @@ from inspector.analysis.audit.labelled_example import Example, TrainerFailsError
 from inspector.analysis.audit.labelling import Labeller
 from inspector.analysis.audit.row_formats import CHOSEN, PAIRS, Row, Shape, as_messages, recognise
 from inspector.analysis.audit.trainer_presets import PRESET_OPTIONS, Recipe
-from inspector.analysis.audit.trainers.trl_columns import is_chat, is_sharegpt, refusal, unconverted_roles
+from inspector.analysis.audit.trainers.trl_columns import (
+    is_chat,
+    is_sharegpt,
+    misses_question,
+    refusal,
+    unconverted_roles,
+)
 from inspector.analysis.audit.trainers.trl_conversions import JOIN_PARTS, conversion
 from inspector.analysis.audit.trainers.trl_template import training_template
 from inspector.common.errors import InspectorError
@@ -138,7 +144,10 @@ class TrlPreset(Labeller):
 
     def _check_columns(self, record: dict[str, Any], row: Row) -> None:
         if reason := refusal(self.shape, record, self.recipe.assistant_only):
-            self._convert(rules.TRAINER_FAILS, "TRL raises an error on this file's columns.", reason, record)
+            self._convert(rules.TRAINER_FAILS, "TRL cannot train on this file's columns.", reason, record)
+        elif misses_question(self.shape):
+            title = f"TRL does not read the column {quote(self.shape.columns['prompt'])}."
+            self._convert(rules.WRONG_TEXT_TRAINED, title, "It trains on the replies without their questions.", record)
         elif self.shape.name == "ShareGPT" and (roles := unconverted_roles(record)):
             title = f"TRL leaves {listed(map(quote, roles))} as {'it is' if len(roles) == 1 else 'they are'}."
             self._convert(rules.WRONG_TEXT_TRAINED, title, self._fate_of_roles(record, row), record)
