@@ -90,6 +90,8 @@ def _faults(result: Result) -> Iterator[str | None]:
         yield None if result.choices else "it holds no call"
     elif isinstance(result, BatchResult):
         yield None if result.batches else "it holds no model"
+        if len({request.is_scored for request in result.request}) > 1:
+            yield "only some of its models were given answers"
         for batch in result.batches:
             yield from map(inconsistency, batch.traces.values())
 

@@ -123,7 +123,7 @@ def _gate(gate: Gate) -> Report:
         Example(
             f"Prompt {pair.index + 1}, {quote(gate.prompt_of(pair), 120)}, parts at step {pair.parted_at}. "
             f"Baseline: {pair.baseline.description}. Candidate: {pair.candidate.description}.",
-            pair.candidate.trace.text_with_special_tokens,
+            "".join(step.text for step in pair.candidate.trace.steps),  # the fault may lie past max_tokens
         )
         for pair in gate.changed[:MOST_EXAMPLES]
         if pair.change in ("worse", "undecided", "other fault")

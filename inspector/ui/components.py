@@ -1,6 +1,7 @@
 """The parts that run in the browser: the token ribbon, the selected step's scores, and charts."""
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
 from uuid import uuid4
 
@@ -89,6 +90,9 @@ def _plot_once_painted(figure: Figure, key: str) -> None:
 
 
 def _plot(figure: Figure, key: str) -> None:
+    # Plotly takes these from sys.modules, where another thread may have left one half imported. An import waits.
+    import_module("numpy")
+    import_module("pandas")
     # Plotly's validation copies every point, and takes longer than the rest of a rerun.
     unchecked = go.Figure(figure.spec, _validate=False)
     st.plotly_chart(unchecked, key=key, height=figure.height, config={"displayModeBar": False}, alt=figure.description)

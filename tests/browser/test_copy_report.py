@@ -13,7 +13,7 @@ WITHOUT_CLIPBOARD = "delete Navigator.prototype.clipboard"
 def test_a_report_is_copied_and_can_be_pasted(page, dashboard, is_secure):
     if not is_secure:
         page.add_init_script(WITHOUT_CLIPBOARD)
-    page.goto(f"{dashboard}/logs")
+    page.goto(f"{dashboard}/logs?view=one")
     button(page, "Copy as Markdown").click()
     expect(page.get_by_text("Copied.")).to_be_visible()
     box = page.get_by_role("textbox").first

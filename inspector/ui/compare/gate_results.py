@@ -14,7 +14,7 @@ from inspector.ui.compare.gates import PageGate, unfollowed
 from inspector.ui.text_elements import alert, note
 from inspector.ui.trace_card import trace_card
 
-_ROWS_SHOWN, _ROW_HEIGHT = 6, 35
+_ROWS_SHOWN, _TABLE_HEIGHT = 6, 240
 
 
 def verdicts(comparison: Comparison, baseline: int, gates: Mapping[int, PageGate]) -> None:
@@ -79,7 +79,7 @@ def _chosen_pair(gate: Gate, key: str) -> PromptPair | None:
     ]
     event = st.dataframe(
         rows,
-        height=_ROW_HEIGHT * (min(len(rows), _ROWS_SHOWN) + 1) + 3,
+        height="content" if len(rows) <= _ROWS_SHOWN else _TABLE_HEIGHT,
         column_config={"prompt": st.column_config.TextColumn(width=170)},
         on_select="rerun",
         selection_mode="single-cell",
