@@ -19,6 +19,7 @@ from inspector.analysis.audit.unused_columns import UnusedColumns
 from inspector.common.errors import InspectorError
 from inspector.common.progress import Progress, silent
 from inspector.common.wording import count
+from inspector.findings.dataset.file_rules import columns_left_out
 from inspector.findings.registry import known_codes
 from inspector.storage.dataset_files import DataFile
 from inspector.storage.model_files import Name, locate
@@ -115,7 +116,7 @@ def run_audit(
     batches = labelled_batches(records, preset)
 
     def finish(status: Status) -> Audit:
-        remarks = [*preset.remarks(), *unused.findings()]
+        remarks = [*preset.remarks(), *columns_left_out(unused.names)]
         result = counter.audit(request, shape, encoding, status, remarks=remarks, caveat=preset.caveat)
         return replace(result, method=preset.method, remedies=preset.remedies)
 

@@ -80,6 +80,8 @@ def test_sharegpt_roles_are_left_alone_even_in_a_late_row():
     [finding] = result.findings
     assert (finding.code, finding.title) == ("wrong_text_trained", "TRL leaves “human” and “gpt” as they are.")
     assert "drops those turns" in finding.evidence
+    kept = under(templated(), [{"conversations": sharegpt("a", "b"), "tools": [CALL]}])
+    assert "drops those turns" not in kept.findings[0].evidence
     assert ("for the converted file" in result.summary, statuses(result)) == (True, {"ok": 61})
     assert reopened(result) == result
 

@@ -25,8 +25,9 @@ from inspector.analysis.audit.trainers.trl_template import training_template
 from inspector.common.errors import InspectorError
 from inspector.common.wording import listed, quote
 from inspector.findings import rules
+from inspector.findings.dataset.file_rules import needs_conversion, trl_template_unknown
 from inspector.findings.finding import Finding
-from inspector.findings.rule import Rule, Severity
+from inspector.findings.rule import Rule
 from inspector.tokenizing.chat_template import TemplateRefusedError
 from inspector.tokenizing.vocabulary import Vocabulary
 
@@ -121,6 +122,8 @@ class TrlPreset(Labeller):
             self.remedies[kind] = "Write each function_call as an item of tool_calls, for a template that takes tools."
         elif any(message.get("tool_calls") for message in row.whole):
             self.remedies[kind] = "Use a template that takes tool calls, or write each call into its message's text."
+        elif row.template_args.get("tools"):
+            self.remedies[kind] = "Use a template that takes tools, or describe them in the system message."
 
     def _check(self, record: dict[str, Any], row: Row) -> None:
         self._rows_checked += 1
@@ -144,16 +147,16 @@ class TrlPreset(Labeller):
 
     def _check_columns(self, record: dict[str, Any], row: Row) -> None:
         if reason := refusal(self.shape, record, self.recipe.assistant_only):
-            self._convert(rules.TRAINER_FAILS, "TRL cannot train on this file's columns.", reason, record)
+            self._convert("TRL cannot train on this file's columns.", reason, record, stops_training=True)
         elif misses_question(self.shape):
             title = f"TRL does not read the column {quote(self.shape.columns['prompt'])}."
-            self._convert(rules.WRONG_TEXT_TRAINED, title, "It trains on the replies without their questions.", record)
+            self._convert(title, "It trains on the replies without their questions.", record)
         elif self.shape.name == "ShareGPT" and (roles := unconverted_roles(record)):
             title = f"TRL leaves {listed(map(quote, roles))} as {'it is' if len(roles) == 1 else 'they are'}."
-            self._convert(rules.WRONG_TEXT_TRAINED, title, self._fate_of_roles(record, row), record)
+            self._convert(title, self._fate_of_roles(record, row), record)
         elif self.shape.name == "ShareGPT" and record.get("system"):
             evidence = "It trains on the conversations without their system prompts."
-            self._convert(rules.WRONG_TEXT_TRAINED, "TRL does not read the column “system”.", evidence, record)
+            self._convert("TRL does not read the column “system”.", evidence, record)
         elif not row.takes_eos and isinstance(row.whole, str) and self.recipe.append_eos:
             self.remedies["missing"] = (
                 "TRL appends EOS to “text”, and then trains on “prompt” and “completion” without it. "
@@ -173,7 +176,7 @@ class TrlPreset(Labeller):
             if isinstance(answer, str) and answer.strip() not in text:
                 evidence = f"It does not read {listed(map(quote, shape.columns.values()))}. The figures are for “text”."
                 title = "TRL trains on “text”, which lacks the answer."
-                self._remark(rules.WRONG_TEXT_TRAINED, title, evidence, f"Convert it: {conversion(shape, record)}")
+                self._keep(needs_conversion(title, evidence, conversion(shape, record)))
 
     def _fate_of_roles(self, record: dict[str, Any], row: Row) -> str:
         chat = [
@@ -183,7 +186,8 @@ class TrlPreset(Labeller):
             self._render_chat(chat, row.template_args)
         except TemplateRefusedError as error:
             return f"Training does not start. {error}"
-        if self._layouts.layout(chat, row.template_args).lost:
+        lost = self._layouts.layout(chat, row.template_args).lost or ""
+        if any(quote(role) in lost for role in unconverted_roles(record)):
             return "The template drops those turns, so the model is not trained on them."
         return "The template does not get “user” and “assistant”, the roles that the model is prompted with."
 
@@ -211,33 +215,25 @@ class TrlPreset(Labeller):
             self._remark(rules.TRAINER_FAILS, "TRL refuses assistant_only_loss with this template.", evidence, remedy)
             self._qualify("TRL refuses this template, so these figures are for one that marks each reply and its end.")
         elif found.version is None:
-            title = "Which template TRL will train with is unknown."
-            swaps = "It swaps in its own for a family that it knows"
-            if self._has_generation_tags:
-                evidence = f"{swaps}. These figures follow the tokenizer's, which marks the assistant's tokens."
-            else:
-                evidence = (
-                    f"{swaps}, and otherwise refuses this one. These figures assume that whole replies are marked."
-                )
-            severity: Severity | None = "note" if self._has_generation_tags else None
-            self._remark(rules.TRAINER_UNKNOWN, title, evidence, "Install TRL 1.21 here, and audit again.", severity)
+            self._keep(trl_template_unknown(self._has_generation_tags))
 
     def _masks_completion(self, record: dict[str, Any]) -> bool:
         return self.recipe.mask_prompt and "prompt" in record and "completion" in record
 
-    def _convert(self, rule: Rule, title: str, evidence: str, record: dict[str, Any]) -> None:
+    def _convert(self, title: str, evidence: str, record: dict[str, Any], stops_training: bool = False) -> None:
         self._is_converted = True
-        self._remark(rule, title, evidence, f"Convert it: {conversion(self.shape, record)}")
+        self._keep(needs_conversion(title, evidence, conversion(self.shape, record), stops_training=stops_training))
         self._qualify(_CONVERTED)
 
     def _qualify(self, sentence: str) -> None:
         if sentence not in self.caveat:
             self.caveat = f"{self.caveat} {sentence}".strip()
 
-    def _remark(
-        self, rule: Rule, title: str, evidence: str, remedy: str = "", severity: Severity | None = None
-    ) -> None:
-        self._remarks.setdefault(title, Finding.of(rule, title, evidence, remedy or rule.remedy, severity=severity))
+    def _remark(self, rule: Rule, title: str, evidence: str, remedy: str = "") -> None:
+        self._keep(Finding.of(rule, title, evidence, remedy or rule.remedy))
+
+    def _keep(self, finding: Finding) -> None:
+        self._remarks.setdefault(finding.title, finding)
 
 
 PRESET = TrlPreset
