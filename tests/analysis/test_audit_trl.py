@@ -146,6 +146,12 @@ def test_no_text_makes_a_sound_template_look_faulty(contents):
     assert (statuses(result), result.tallies["emptied"]) == ({"ok": 1}, 0)
 
 
+def test_a_template_that_cues_another_reply_unasked_still_ends_the_last():
+    vocabulary = templated()
+    vocabulary.tokenizer.chat_template = vocabulary.tokenizer.chat_template.replace("add_generation_prompt", "true")
+    assert statuses(under(vocabulary, [chat("a", "b"), chat("a", "b", "c", "d")])) == {"ok": 2}
+
+
 def test_rendered_text_may_end_with_the_turn_end():
     rows = [{"text": "<|start|>assistant\nYo<|end|>\n"}, {"text": "<|start|>user\nHi<|end|><|start|>assistant\nYo"}]
     assert statuses(under(templated(), rows, preset="collator")) == {"ok": 1, "missing": 1}

@@ -70,7 +70,7 @@ PREFERENCES = {
     },
     "alpaca": lambda a, b: {"instruction": a, "input": "", "chosen": b, "rejected": "c"},
 }
-FAMILIES = ("qwen2_5", "qwen3", "llama3_1", "gemma3", "phi3", "gptoss", "unknown to TRL")
+FAMILIES = ("qwen2_5", "qwen3", "llama3_1", "gemma3", "phi3", "gptoss", "olmo3_instruct", "unknown to TRL")
 ASSISTANT_ONLY = {"assistant_only": True}
 OPTIONS = [
     {"eos_token": "<|im_end|>"},

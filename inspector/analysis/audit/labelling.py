@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future
+from copy import copy
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -115,6 +116,12 @@ class Labeller(Preset):
     def _use_template(self, source: str) -> None:
         self._template_options["chat_template"] = source
         self._has_generation_tags = bool(_GENERATION_TAG.search(source))
+        # It may end turns with another token, as TRL's for OLMo 3 does. The shared tokenizer is left as it is.
+        view = copy(self.vocabulary)
+        view.tokenizer = copy(self._tokenizer)
+        view.tokenizer.chat_template = source
+        self._chat_stops = self._chat_stops | set(turn_end_ids(view))
+        self._layouts = LayoutReader(self._render_chat, self.vocabulary, self._chat_stops)
 
     def _start(self, rows: list[Row], encoder: Executor) -> Iterator[Example | InspectorError]:
         """Render the rows now, and have them encoded in the background until their examples are asked for."""
@@ -224,7 +231,13 @@ class Labeller(Preset):
         ids, layout = example.ids, self._layouts.layout(chat, row.template_args)
         example.lost_text = layout.lost
         replies = [n for n, message in enumerate(chat) if message["role"] == "assistant"]
-        is_simple = replies == [len(chat) - 1]
+        # Some templates cue another reply unasked, so that the row's last tokens are not the reply's end.
+        is_closed = (
+            not self._chat_stops.isdisjoint(ids[-2:])
+            or bool(self._closing_stops(ids, len(ids), self._chat_stops))
+            or layout.ends.get(replies[-1]) is None
+        )
+        is_simple = is_closed and replies == [len(chat) - 1]
         ends = {} if is_simple else self._layouts.reply_ends(layout, chat, ids)
         if self.recipe.assistant_only:
             example.assistant_mask = self._assistant_mask(chat, row, ids, ends)
@@ -233,7 +246,7 @@ class Labeller(Preset):
         if is_simple:
             return len(ids), []
         reply_end, last = len(ids), replies[-1]
-        if last < len(chat) - 1:
+        if last < len(chat) - 1 or not is_closed:
             end = ends.get(last)
             reply_end = self._length_of(chat[: last + 1], row, ids) if end is None else end + 1
         return reply_end, [end for n, end in ends.items() if first <= n < last]
