@@ -2,16 +2,21 @@
 
 import gc
 import weakref
+from functools import wraps
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch import nn
+from transformers import TopPLogitsWarper
 from transformers.cache_utils import DynamicLayer
 
 import inspector
-from inspector.backends.local.speedups import chunked_prefill, matmul_kernels, packed_weights
+from inspector.backends.local.speedups import chunked_prefill, matmul_kernels, packed_weights, prefix_cache
 from inspector.backends.local.speedups.packed_weights import PackedLinear
-from tests.helpers import INSTRUCT, generated_ids, ids_of, reference_model
+from inspector.backends.local.speedups.top_p import top_p_on_cpu
+from tests.helpers import INSTRUCT, generated_ids, ids_of, reference_model, save_tiny_model
 
 LOOPING = "ab cd. " * 6
 
@@ -45,7 +50,7 @@ def test_with_the_switch_off_the_network_is_what_transformers_loads(packing_forc
     assert (trace.model.speedups, ids_of(trace)) == ((), generated_ids(reference, trace.prompt.ids, 20))
     for ours, theirs in zip(model.backend.network.model.modules(), reference.model.modules(), strict=True):
         assert type(ours) is type(theirs)
-        assert not vars(ours).keys() & {"forward", "_compiled_call_impl", "weight", *ours._modules}
+        assert not vars(ours).keys() & {"forward"}
 
 
 def test_with_the_switch_off_each_run_is_one_prefill_and_then_one_pass_a_token(tiny_folder, monkeypatch):
@@ -114,19 +119,85 @@ def test_a_hook_that_changes_a_packed_layers_input_acts_as_in_transformers(packe
     assert ids_of(trace) == generated_ids(reference, trace.prompt.ids, 12) != ids_of(unhooked)
 
 
-def test_a_pass_without_hooks_skips_torchs_search_for_them(packed, monkeypatch):
-    searched, call = set(), nn.Module._call_impl
+def python_passes(monkeypatch, network):
+    """The number of tokens in each pass that runs the model's Python."""
+    passes, forward = [], type(network).forward
 
-    def noting(module, *args, **kwargs):
-        searched.add(module)
-        return call(module, *args, **kwargs)
+    @wraps(forward)
+    def counted(self, **inputs):
+        passes.append(inputs["input_ids"].shape[1])
+        return forward(self, **inputs)
 
-    monkeypatch.setattr(nn.Module, "_call_impl", noting)
-    network = packed.backend.network
-    packed.trace("ab", max_tokens=3)
-    assert searched.isdisjoint(network.modules())
-    network(torch.tensor([[1]]))
-    assert network.lm_head in searched
+    monkeypatch.setattr(type(network), "forward", counted)
+    return passes
+
+
+@pytest.mark.parametrize("prompts", [["ab"], ["ab", "cd"], ["ab", "cd ab e", "f"]])
+def test_a_captured_step_gives_the_plain_tokens_with_little_python(packed, tiny_folder, monkeypatch, prompts):
+    options = {"max_tokens": 60, "stop_tokens": [], "temperature": 2.0, "seed": 1}
+    expected = inspector.compare([inspector.load(tiny_folder, speedups=False)], prompts, **options)[0].traces
+    passes = python_passes(monkeypatch, packed.backend.network)
+    traces = inspector.compare([packed], prompts, **options)[0].traces
+    assert list(map(ids_of, traces.values())) == list(map(ids_of, expected.values()))
+    assert passes.count(1) <= 8
+
+
+def test_a_capture_that_froze_a_length_is_dropped_before_it_is_used(tiny_folder, monkeypatch):
+    model, plain = inspector.load(tiny_folder, device="cpu"), inspector.load(tiny_folder, speedups=False)
+    forward = type(model.backend.network).forward
+
+    @wraps(forward)
+    def by_length(self, **inputs):
+        outputs = forward(self, **inputs)
+        outputs.logits = outputs.logits.roll(int(outputs.cache.get_seq_length()), -1)
+        return outputs
+
+    monkeypatch.setattr(type(model.backend.network), "forward", by_length)
+    ours, theirs = (it.trace("ab", max_tokens=8, stop_tokens=[], temperature=9, seed=0) for it in (model, plain))
+    assert ids_of(ours) == ids_of(theirs)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "settings"),
+    [
+        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}),
+        ("mistral", {"sliding_window": 16, "num_key_value_heads": 2}),
+    ],
+)
+def test_a_step_that_depends_on_more_than_sizes_is_not_captured(tmp_path, model_type, settings):
+    assert "captured step" not in inspector.load(save_tiny_model(tmp_path, model_type, **settings)).info.speedups
+
+
+def test_a_prompt_is_read_from_where_it_is_new_and_scores_the_same(tiny_folder, monkeypatch):
+    monkeypatch.setattr(prefix_cache, "BLOCK_TOKENS", 8)
+    cold, warm = (inspector.load(tiny_folder, device="cpu") for _ in range(2))
+    start = list(range(260, 270)) * 4
+    warm.trace([*start, 7, 8, 9], max_tokens=3)
+    expected = cold.trace([*start, 5], max_tokens=3)
+    passes = python_passes(monkeypatch, warm.backend.network)
+    assert warm.trace([*start, 5], max_tokens=3).steps == expected.steps
+    assert max(passes) == 1
+    assert warm.trace([9, *start[1:], 5], max_tokens=3).steps != expected.steps
+
+
+def test_a_set_reads_its_shared_prefix_once(tiny_folder, monkeypatch):
+    model, plain = inspector.load(tiny_folder, device="cpu"), inspector.load(tiny_folder, speedups=False)
+    prompts = [[*range(260, 300), *range(3, 4 + n)] for n in range(4)]
+    prompts = [[min(token, 270) for token in prompt] for prompt in prompts]
+    options = {"max_tokens": 12, "repetition_penalty": 1.3}
+    expected = [ids_of(plain.trace(prompt, **options)) for prompt in prompts]
+    passes = python_passes(monkeypatch, model.backend.network)
+    traces = inspector.compare([model], prompts, **options)[0].traces
+    assert ([ids_of(traces[n]) for n in range(4)], passes[:2]) == (expected, [40, 4])
+
+
+@given(st.integers(0, 99), st.sampled_from([0.0, 0.3, 0.9, 0.999]), st.sampled_from([0.01, 1, 30]), st.booleans())
+def test_top_p_keeps_what_transformers_keeps(seed, top_p, scale, has_ties):
+    logits = torch.randn(3, 500, generator=torch.Generator().manual_seed(seed))
+    logits = (logits.round(decimals=1) if has_ties else logits) * scale
+    logits[:, :5] = -torch.inf
+    ours, theirs = top_p_on_cpu(top_p, logits), TopPLogitsWarper(top_p)(None, logits)
+    assert torch.equal(ours, theirs)
 
 
 def survivors(name):

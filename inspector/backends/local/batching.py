@@ -2,7 +2,7 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -26,8 +26,10 @@ class Context(NamedTuple):
     generated: tuple[int, ...]
 
 
-def batches(rows: Sequence[Recording], model: Any) -> Iterator[list[Recording]]:
-    """Rows with the same settings, similar in length, as many as memory allows."""
+def batches(
+    rows: Sequence[Recording], model: Any, shared_prefix: Callable[[list[list[int]]], int]
+) -> Iterator[list[Recording]]:
+    """Rows with the same settings, similar in length after their shared prefix, as many as memory allows."""
     groups: dict[object, list[Recording]] = defaultdict(list)
     # Without position ids, padding on the left would move every position of a shorter prompt.
     can_pad = model.config.is_encoder_decoder or "position_ids" in inspect.signature(model.forward).parameters
@@ -37,8 +39,9 @@ def batches(rows: Sequence[Recording], model: Any) -> Iterator[list[Recording]]:
         groups[settings, len(row.steps), can_pad or _prompt_length(row)].append(row)
     for group in groups.values():
         batch: list[Recording] = []
+        shared = shared_prefix([it.ids for it in {id(row.start.prompt): row.start.prompt for row in group}.values()])
         for row in group:
-            if batch and not _fits([*batch, row], model):
+            if batch and not _fits([*batch, row], model, shared):
                 yield batch
                 batch = []
             batch.append(row)
@@ -59,7 +62,7 @@ def unfinished_rows(rows: Sequence[Recording]) -> list[int]:
     return [unfinished.pop() if rows[index].done else index for index in range(count)]
 
 
-def _fits(batch: list[Recording], model: Any) -> bool:
+def _fits(batch: list[Recording], model: Any, shared: int) -> bool:
     if model.config.model_type in UNBATCHED:
         return False
     widest, device = batch[-1].start, input_device(model)
@@ -67,7 +70,9 @@ def _fits(batch: list[Recording], model: Any) -> bool:
     distinct = 1 + sum(a.start.prompt is not b.start.prompt for a, b in pairwise(batch))
     if len(batch) > _MOST_ROWS.get(device.type, _MOST_ROWS_ON_ACCELERATORS):
         return False
-    if distinct > 1 and (distinct * width > _MOST_PREFILL_TOKENS or width > 3 * _prompt_length(batch[0]) + 64):
+    if distinct > 1 and (
+        distinct * (width - shared) > _MOST_PREFILL_TOKENS or width > 3 * _prompt_length(batch[0]) + 64
+    ):
         return False
     length = min(width + widest.brakes.max_tokens, widest.model.context_size or 2**31)
     per_row = 2 * length * bytes_per_token(model) + _LOGIT_COPIES * 4 * widest.model.id_limit

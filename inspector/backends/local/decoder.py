@@ -13,7 +13,8 @@ from inspector.backends.local.model_quirks import STEPWISE, STEPWISE_AFTER_PREFI
 class Decoder:
     """One batch of rows, from their prefill onwards."""
 
-    def __init__(self, model: Any, prompts: list[list[int]]) -> None:
+    def __init__(self, model: Any, prompts: list[list[int]], shared: int = 0) -> None:
+        """Shorter prompts are padded after their first `shared` tokens, which then have the same columns in all."""
         self._model = model
         self._device = input_device(model)
         self._accepted = inspect.signature(model.forward).parameters
@@ -23,7 +24,7 @@ class Decoder:
         self.is_stepwise = model.config.model_type in STEPWISE
         """Whether the prompt must take one pass, and each later token another."""
         is_seq2seq = model.config.is_encoder_decoder
-        self.ids, self._mask = _padded(prompts, self._device, left=not is_seq2seq)
+        self.ids, self._mask = _padded(prompts, self._device, None if is_seq2seq else shared)
         """What the decoder has been given. For an encoder-decoder that excludes the prompt."""
         if is_seq2seq:
             encoded = model.get_encoder()(input_ids=self.ids, attention_mask=self._mask, return_dict=True)
@@ -82,14 +83,16 @@ class Decoder:
         )
         if "logits_to_keep" in self._accepted:  # set last, because some models overwrite it with 1
             inputs["logits_to_keep"] = logits_to_keep
-        outputs = self._call_model(inputs)
-        self.cache = outputs.get("cache")
+        logits = self._call_model(inputs, end - self._cached)
         self._cached = 0 if self.cache is None else end
-        logits: Tensor = outputs.logits[:, -logits_to_keep:].to(self._device, torch.float32)
-        return logits
+        return logits[:, -logits_to_keep:].to(self._device, torch.float32)
 
-    def _call_model(self, inputs: dict[str, Any]) -> Any:
-        return self._model(**inputs, return_dict=True)
+    def _call_model(self, inputs: dict[str, Any], added: int) -> Tensor:
+        """Returns the logits, and leaves the `added` tokens in the cache."""
+        outputs = self._model(**inputs, return_dict=True)
+        self.cache = outputs.get("cache")
+        logits: Tensor = outputs.logits
+        return logits
 
     def _model_arguments(self, end: int) -> dict[str, Any]:
         if self._encoded is not None:
@@ -123,13 +126,13 @@ def _key_width(layer: Any) -> int:
     return int((getattr(layer, "num_key_value_heads", None) or heads) * head_size)
 
 
-def _padded(rows: list[list[int]], device: torch.device, left: bool) -> tuple[Tensor, Tensor | None]:
-    """Padding repeats the row's first token, so that a repetition penalty sees nothing new in it."""
+def _padded(rows: list[list[int]], device: torch.device, after: int | None) -> tuple[Tensor, Tensor | None]:
+    """Padding comes after that many tokens, or last. It repeats the first, so that a penalty sees nothing new in it."""
     width = max(map(len, rows))
     ids, mask = [], []
     for row in rows:
-        gap = width - len(row)
-        ids.append(row[:1] * gap + row if left else row + row[:1] * gap)
-        mask.append([0] * gap + [1] * len(row) if left else [1] * len(row) + [0] * gap)
+        gap, place = width - len(row), len(row) if after is None else after
+        ids.append(row[:place] + row[:1] * gap + row[place:])
+        mask.append([1] * place + [0] * gap + [1] * (len(row) - place))
     is_padded = min(map(len, rows)) < width
     return torch.tensor(ids, device=device), torch.tensor(mask, device=device) if is_padded else None

@@ -28,6 +28,7 @@ from inspector.trace.tokens import Token
 from inspector.trace.trace import Prompt
 
 _SCORED_PER_PASS = 512  # bounds the memory that the logits take
+_DONE = object()
 
 
 class LocalBackend(Backend):
@@ -67,7 +68,7 @@ class LocalBackend(Backend):
         return self.vocabulary.token(self.vocabulary.find_token(token, self.info.id_limit))
 
     def generate(self, rows: Sequence[Recording]) -> Generator[None, None, None]:
-        for batch in batches([row for row in rows if not row.done], self.network):
+        for batch in batches([row for row in rows if not row.done], self.network, self.speedups.shared_prefix):
             yield from self._generate_batch(batch)
 
     def encode_answer(self, prompt: Prompt, answer: str) -> list[int]:
@@ -92,7 +93,9 @@ class LocalBackend(Backend):
         with self._inference():
             resumed = self.speedups.resume(batch)
         decoder, logits = resumed or (yield from self._prefill(batch))
-        sampler = Sampler(batch[0].start, self.generation_config, decoder.prompt_width, decoder.device)
+        sampler = Sampler(
+            batch[0].start, self.generation_config, decoder.prompt_width, decoder.device, self.speedups.top_p
+        )
         try:
             yield from self._decode(decoder, logits, batch, sampler)
         except GeneratorExit:
@@ -106,12 +109,18 @@ class LocalBackend(Backend):
         with self._inference():
             decoder = self.speedups.decoder([list(it.prompt) for it in contexts], rows)
             decoder.append([list(it.generated) for it in contexts])
+        yield from self._in_turns(self.speedups.prefill(decoder))
+        with self._inference():
+            logits = decoder.feed([[] for _ in contexts])[:, -1]
+            decoder.select(context_of_row)
+            return decoder, logits[context_of_row]
+
+    def _in_turns(self, work: Iterator[None]) -> Iterator[None]:
+        """The work's steps, each with sole use of the network."""
         while True:
             with self._inference():
-                if not self.speedups.prefill_chunk(decoder):
-                    logits = decoder.feed([[] for _ in contexts])[:, -1]
-                    decoder.select(context_of_row)
-                    return decoder, logits[context_of_row]
+                if next(work, _DONE) is _DONE:
+                    return
             yield
 
     def _decode(self, decoder: Decoder, logits: Tensor, rows: list[Recording], sampler: Sampler) -> Iterator[None]:

@@ -40,12 +40,19 @@ class SamplerOutput:
 class Sampler:
     """Serves rows that share the settings of `trace`, apart from their seeds."""
 
-    def __init__(self, trace: Trace, checkpoint_settings: Any, prompt_width: int, device: torch.device) -> None:
+    def __init__(
+        self,
+        trace: Trace,
+        checkpoint_settings: Any,
+        prompt_width: int,
+        device: torch.device,
+        top_p: Callable[[float], _Processor],
+    ) -> None:
         self._greedy = trace.sampling.greedy
         self._stop_ids = [token.token_id for token in trace.candidates]
         self._ban = generation.SuppressTokensLogitsProcessor(trace.masked, device)
         self._masks = _masks(trace, checkpoint_settings, prompt_width, device)
-        self._warpers = _warpers(trace)
+        self._warpers = _warpers(trace, top_p)
 
     def sample(self, history: Tensor, logits: Tensor, rows: Sequence[Recording]) -> SamplerOutput:
         held_by: list[list[Setting | None]] = [[None] * len(self._stop_ids) for _ in rows]
@@ -101,7 +108,7 @@ def _suppress_until(ids: Sequence[int], until: int, device: torch.device) -> _Pr
     return lambda history, logits: logits.index_fill(-1, index, -torch.inf) if history.shape[-1] < until else logits
 
 
-def _warpers(trace: Trace) -> list[tuple[Setting | None, Any]]:
+def _warpers(trace: Trace, top_p: Callable[[float], _Processor]) -> list[tuple[Setting | None, Any]]:
     sampling, warpers = trace.sampling, list[tuple[Setting | None, Any]]()
     if sampling.greedy:
         return warpers
@@ -110,7 +117,7 @@ def _warpers(trace: Trace) -> list[tuple[Setting | None, Any]]:
     if sampling.top_k:
         warpers.append(("top_k", generation.TopKLogitsWarper(int(sampling.top_k))))
     if sampling.top_p < 1:
-        warpers.append(("top_p", generation.TopPLogitsWarper(sampling.top_p)))
+        warpers.append(("top_p", top_p(sampling.top_p)))
     if sampling.min_p:
         warpers.append(("min_p", generation.MinPLogitsWarper(sampling.min_p)))
     return warpers

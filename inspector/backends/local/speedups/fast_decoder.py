@@ -1,21 +1,31 @@
-"""The decoder that the speedups share: direct module calls, a preallocated KV cache, and rewinding."""
+"""The decoder that the speedups share: a preallocated KV cache, captured steps, and rewinding."""
 
-from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
+from torch import Tensor
 from transformers.cache_utils import DynamicSlidingWindowLayer
 
 from inspector.backends.local.decoder import Decoder, bytes_per_token
-from inspector.backends.local.speedups.direct_calls import DirectCalls
+from inspector.backends.local.speedups.captured_step import CapturedSteps
 from inspector.backends.local.speedups.preallocated_cache import PreallocatedLayer, attention_layers, preallocate
 
 
 class FastDecoder(Decoder):
     def __init__(
-        self, model: Any, prompts: list[list[int]], calls: DirectCalls | None, expected_tokens: int = 0
+        self,
+        model: Any,
+        prompts: list[list[int]],
+        captured: CapturedSteps | None = None,
+        expected_tokens: int = 0,
+        shared: int = 0,
     ) -> None:
-        super().__init__(model, prompts)
-        self._calls, self._expected_tokens = calls, expected_tokens
+        super().__init__(model, prompts, shared)
+        self._captured, self.expected_tokens, self.shared = captured, expected_tokens, shared
+
+    @property
+    def cached(self) -> int:
+        return self._cached
 
     @property
     def generated(self) -> list[int]:
@@ -46,9 +56,15 @@ class FastDecoder(Decoder):
             self.cache.crop(length - self._cached)
             self._cached = length
 
-    def _call_model(self, inputs: dict[str, Any]) -> Any:
-        with self._calls.unless_hooked() if self._calls else nullcontext():
-            outputs = super()._call_model(inputs)
-        if outputs.get("cache") is not self.cache:
-            preallocate(outputs.get("cache"), self._expected_tokens)
-        return outputs
+    def adopt(self, cache: Any) -> None:
+        """Start from a cache that holds the first columns of every row."""
+        self.cache, self._cached = cache, cache.get_seq_length()
+
+    def _call_model(self, inputs: dict[str, Any], added: int) -> Tensor:
+        plain = partial(super()._call_model, inputs, added)
+        if self._captured and self._cached and added == 1:
+            return self._captured.logits(inputs, plain)
+        before, logits = self.cache, plain()
+        if self.cache is not before:
+            preallocate(self.cache, self.expected_tokens)
+        return logits

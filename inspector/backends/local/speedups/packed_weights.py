@@ -77,6 +77,12 @@ class PackedLinear(nn.Module):
         return self._fused.output(self._index, inputs, recompute=bool(self._forward_pre_hooks))
 
 
+def packed_state(model: nn.Module) -> list[object]:
+    """The packed weights, which are neither parameters nor buffers."""
+    layers = (layer for layer in model.modules() if isinstance(layer, PackedLinear))
+    return [state for layer in layers for state in (*layer._fused.product.state, layer._plain) if state is not None]
+
+
 @torch.inference_mode()
 def pack_weights(model: nn.Module, run: Callable[[], object]) -> bool:
     """Says whether any layer was packed. `run` makes one forward pass, to show which layers share an input."""

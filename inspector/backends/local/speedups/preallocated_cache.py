@@ -1,5 +1,6 @@
 """A KV cache layer that appends in place. transformers' own copies the whole cache on every step."""
 
+import copy
 from typing import Any
 
 import torch
@@ -18,17 +19,24 @@ class PreallocatedLayer(DynamicLayer):  # type: ignore[misc]
         self._buffers: list[Tensor] = [filled.keys, filled.values]
 
     def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-        start, added = self.keys.shape[-2], key_states.shape[-2]
-        if start + added > self._buffers[0].shape[-2]:
-            self._buffers = [
-                _grown(states, added + max(self._spare, start // 2)) for states in (self.keys, self.values)
-            ]
-        keys, values = self._buffers
-        keys.narrow(-2, start, added).copy_(key_states)
-        values.narrow(-2, start, added).copy_(value_states)
-        self.keys: Tensor = keys.narrow(-2, 0, start + added)
-        self.values: Tensor = values.narrow(-2, 0, start + added)
+        added = key_states.shape[-2]
+        self.lengthen(added)
+        self.keys.narrow(-2, -added, added).copy_(key_states)
+        self.values.narrow(-2, -added, added).copy_(value_states)
         return self.keys, self.values
+
+    def with_room(self, added: int) -> list[Tensor]:
+        """The keys and the values, each with this many unfilled positions after them."""
+        length = self.keys.shape[-2]
+        if length + added > self._buffers[0].shape[-2]:
+            spare = added + max(self._spare, length // 2)
+            self._buffers = [_grown(states, spare) for states in (self.keys, self.values)]
+        return [buffer.narrow(-2, 0, length + added) for buffer in self._buffers]
+
+    def lengthen(self, added: int) -> None:
+        self.keys: Tensor
+        self.values: Tensor
+        self.keys, self.values = self.with_room(added)
 
     def reorder_cache(self, beam_idx: Tensor) -> None:
         """Dropping rows copies only those that change place."""
@@ -49,8 +57,22 @@ def attention_layers(cache: Any) -> list[Any]:
     return getattr(getattr(cache, "self_attention_cache", cache), "layers", [])
 
 
+def cross_attention_layers(cache: Any) -> list[Any]:
+    return getattr(getattr(cache, "cross_attention_cache", None), "layers", [])
+
+
+def cache_holding(template: Any, states: list[Tensor], expected: int) -> Any:
+    """A cache like the template, with these keys and values for each layer in turn."""
+    cache = copy.copy(template)
+    cache.layers = [copy.copy(layer) for layer in template.layers]
+    for layer, keys, values in zip(cache.layers, states[::2], states[1::2], strict=True):
+        layer.keys, layer.values = keys, values
+    preallocate(cache, expected)
+    return cache
+
+
 def can_preallocate(cache: Any) -> bool:
-    return any(map(_is_plain, attention_layers(cache)))
+    return any(map(is_plain, attention_layers(cache)))
 
 
 def preallocate(cache: Any, expected: int) -> None:
@@ -59,10 +81,10 @@ def preallocate(cache: Any, expected: int) -> None:
     Sliding windows, recurrent states and other special layers stay as they are.
     """
     layers = attention_layers(cache)
-    layers[:] = [PreallocatedLayer(it, expected) if _is_plain(it) else it for it in layers]
+    layers[:] = [PreallocatedLayer(it, expected) if is_plain(it) else it for it in layers]
 
 
-def _is_plain(layer: Any) -> bool:
+def is_plain(layer: Any) -> bool:
     return type(layer) is DynamicLayer and bool(layer.get_seq_length())
 
 

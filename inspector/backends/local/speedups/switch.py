@@ -1,20 +1,24 @@
 """The points at which the generation loop can be sped up: `NoSpeedups` leaves each plain, `Speedups` fills it in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from torch import Tensor
+from transformers import generation
 
 from inspector.backends.local.decoder import Decoder
 from inspector.backends.local.speedups import chunked_prefill
-from inspector.backends.local.speedups.direct_calls import DirectCalls, expose_attributes
+from inspector.backends.local.speedups.captured_step import CapturedSteps, can_capture
 from inspector.backends.local.speedups.fast_decoder import FastDecoder
 from inspector.backends.local.speedups.fused_layers import fuse_layers
 from inspector.backends.local.speedups.kv_cache_reuse import RecentCaches
 from inspector.backends.local.speedups.packed_weights import pack_weights
-from inspector.backends.local.speedups.preallocated_cache import can_preallocate
+from inspector.backends.local.speedups.preallocated_cache import attention_layers, can_preallocate, is_plain
+from inspector.backends.local.speedups.prefix_cache import PrefixCache
 from inspector.backends.local.speedups.speculative_decoding import RecordSteps, Speculator
+from inspector.backends.local.speedups.top_p import top_p_on_cpu
 from inspector.trace.recording import Recording
+from inspector.trace.stream import shared_length
 
 _ROWS_IN_CPU_CACHE = 8
 
@@ -35,9 +39,18 @@ class NoSpeedups:
         """A decoder and the rows' next logits, if these can be had without a prefill."""
         return None
 
-    def prefill_chunk(self, decoder: Decoder) -> bool:
-        """Prefill a part of the prompts. False if the rest is to go in one pass."""
-        return False
+    def shared_prefix(self, prompts: list[list[int]]) -> int:
+        """How many tokens at the start of these prompts are read once for all."""
+        return 0
+
+    def prefill(self, decoder: Decoder) -> Iterator[None]:
+        """Prefill a part of the prompts at each turn. What is left goes in one pass."""
+        return iter(())
+
+    def top_p(self, top_p: float) -> Callable[[Tensor, Tensor], Tensor]:
+        """The filter, as a logits processor."""
+        processor: Callable[[Tensor, Tensor], Tensor] = generation.TopPLogitsWarper(top_p)
+        return processor
 
     def speculator(self, decoder: Decoder, record: RecordSteps) -> Callable[[list[Recording]], bool]:
         """A function that tries to add several steps in one pass, and says whether it added any."""
@@ -54,15 +67,19 @@ class NoSpeedups:
 class LoopSpeedups(NoSpeedups):
     """Those that leave the network as it is, and keep nothing from one run to the next."""
 
-    def __init__(self, network: Any, direct_calls: DirectCalls | None = None) -> None:
+    _captured: CapturedSteps | None = None
+    _prefixes: PrefixCache | None = None
+
+    def __init__(self, network: Any) -> None:
         super().__init__(network)
-        self._direct_calls = direct_calls
-        trial = Decoder(network, [[0, 0]])
+        self._trial = trial = Decoder(network, [[0, 0]])
         trial.feed([[]])
-        self._can_chunk = chunked_prefill.gives_same_logits(network, self._direct_calls)
+        self._can_chunk = chunked_prefill.gives_same_logits(network)
+        self._can_share = self._can_chunk and chunked_prefill.can_pad_in_the_middle(network)
         in_use = {
             "preallocated KV cache": can_preallocate(trial.cache),
             "chunked prefill": self._can_chunk,
+            "shared prefixes": self._can_share,
             "speculative decoding": self._can_chunk,  # verifying a draft feeds several tokens at once too
             "sliced sampling": trial.device.type == "cpu",
         }
@@ -71,10 +88,24 @@ class LoopSpeedups(NoSpeedups):
     def decoder(self, prompts: list[list[int]], rows: Sequence[Recording] = ()) -> Decoder:
         # Most rows of a batch end early, so only a single row gets room for all of its tokens at once.
         expected_tokens = rows[0].most_to_come if len(rows) == 1 else 0
-        return FastDecoder(self._network, prompts, self._direct_calls, expected_tokens)
+        shared = self.shared_prefix(prompts) if len(prompts) > 1 else 0
+        return FastDecoder(self._network, prompts, self._captured, expected_tokens, shared)
 
-    def prefill_chunk(self, decoder: Decoder) -> bool:
-        return self._can_chunk and chunked_prefill.prefill_chunk(decoder)
+    def shared_prefix(self, prompts: list[list[int]]) -> int:
+        if not self._can_share:
+            return 0
+        # What the first and last in order have in common, all have. Each keeps a token, for its logits.
+        return min(shared_length(min(prompts), max(prompts)), min(map(len, prompts)) - 1)
+
+    def prefill(self, decoder: Decoder) -> Iterator[None]:
+        if self._can_chunk and isinstance(decoder, FastDecoder):
+            return chunked_prefill.prefill(self._network, decoder, self._prefixes)
+        return super().prefill(decoder)
+
+    def top_p(self, top_p: float) -> Callable[[Tensor, Tensor], Tensor]:
+        if self._trial.device.type == "cpu":
+            return lambda history, logits: top_p_on_cpu(top_p, logits)
+        return super().top_p(top_p)
 
     def speculator(self, decoder: Decoder, record: RecordSteps) -> Callable[[list[Recording]], bool]:
         if self._can_chunk and isinstance(decoder, FastDecoder):
@@ -93,11 +124,23 @@ class Speedups(LoopSpeedups):
     def __init__(self, network: Any) -> None:
         is_packed = pack_weights(network, lambda: Decoder(network, [[0, 0]]).feed([[]]))
         is_fused = fuse_layers(network)
-        expose_attributes(network)
-        super().__init__(network, DirectCalls(network))
+        super().__init__(network)
         self._recent = RecentCaches()
-        rewrites = {"packed weights": is_packed, "fused layers": is_fused, "direct module calls": True}
-        self.names = (*(name for name, is_used in rewrites.items() if is_used), "KV cache reuse", *self.names)
+        if can_capture(network):
+            self._captured = CapturedSteps(network)
+        is_restorable = not network.config.is_encoder_decoder and all(
+            map(is_plain, attention_layers(self._trial.cache))
+        )
+        if self._can_chunk and is_restorable:
+            self._prefixes = PrefixCache(self._trial.cache)
+        in_use = {
+            "packed weights": is_packed,
+            "fused layers": is_fused,
+            "captured step": self._captured,
+            "prefix cache": self._prefixes,
+            "KV cache reuse": True,
+        }
+        self.names = (*(name for name, is_used in in_use.items() if is_used), *self.names)
 
     def resume(self, rows: Sequence[Recording]) -> tuple[Decoder, Tensor] | None:
         return self._recent.resume(rows[0]) if len(rows) == 1 else None
