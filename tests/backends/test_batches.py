@@ -34,9 +34,9 @@ def test_any_sample_is_the_single_run_with_its_seed(tiny):
 
 def test_batches_shrink_to_the_memory_that_is_free(tiny, monkeypatch):
     rows = [tiny.start("ab") for _ in range(100)]
-    assert [len(batch) for batch in batching.batches(rows, tiny.backend.network)] == [64, 36]
+    assert [len(batch) for batch in batching.batches(rows, tiny.backend.network, lambda prompts: 0)] == [64, 36]
     monkeypatch.setattr(batching, "free_memory", lambda device: 4_000_000)
-    assert max(map(len, batching.batches(rows, tiny.backend.network))) < 8
+    assert max(map(len, batching.batches(rows, tiny.backend.network, lambda prompts: 0))) < 8
 
 
 def test_a_batch_leaves_no_cache_behind(tiny_folder):

@@ -77,6 +77,7 @@ def test_a_loaded_model_holds_no_plain_copy_of_what_it_packed(instruct, hello):
 def test_packing_steps_aside_without_its_operators(monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", object())
     monkeypatch.setattr(torch.ops, "quantized", object())
+    monkeypatch.setattr(matmul_kernels, "_onednn_product", lambda: torch.ops.mkldnn._linear_pointwise)
     model = nn.Sequential(nn.Linear(96, 96).bfloat16().float())
     packed_weights.pack_weights(model, lambda: model(torch.ones(96)))
     assert type(model[0]) is nn.Linear

@@ -106,11 +106,16 @@ class CapturedSteps:
         step = _Step(self._network, inputs, list(tensors))
         try:
             with _TRACING, warnings.catch_warnings(action="ignore"):  # about sizes, and that tracing is deprecated
-                return torch.jit.trace(step, arguments, check_trace=False).forward
+                traced = torch.jit.trace(step, arguments, check_trace=False)
         except Exception:  # each architecture has its own way of not being traceable
             return None
         finally:
-            step.release()
+            vars(step).clear()
+        # The Python wrappers refer to themselves, and would keep the weights until the next garbage collection.
+        module = traced._c
+        for wrapper in (traced._actual_script_module, traced):
+            vars(wrapper).clear()
+        return lambda *arguments: module.forward(*arguments)
 
 
 def _arguments(inputs: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[list[Tensor], ...]:
@@ -141,12 +146,9 @@ class _Step(nn.Module):
             else:
                 setattr(self, f"state_{number}", state)
 
-    def release(self) -> None:
-        self._context.clear()
-
     def forward(self, tensors: list[Tensor], states: list[Tensor]) -> Tensor:
         network, inputs, names = self._context
-        given = dict(zip(names, tensors, strict=False)) | {"cache": _cache_of(inputs["cache"], states)}
+        given: dict[str, Any] = dict(zip(names, tensors, strict=False)) | {"cache": _cache_of(inputs["cache"], states)}
         is_padded = "attention_mask" in inputs and "encoder_outputs" not in inputs
         if network.config._attn_implementation == "sdpa" and not is_padded:
             # As a plain number, it lets transformers leave out the mask, as in the plain step.

@@ -12,7 +12,7 @@ def top_p_on_cpu(top_p: float, logits: Tensor) -> Tensor:
     removed = is_removed.count_nonzero(dim=-1)[:, None]
     lowest_kept = ascending.gather(-1, removed)
     is_out = logits < lowest_kept
-    if (ties := removed - is_out.count_nonzero(dim=-1)[:, None]).any():  # a stable sort drops the lower ids first
+    if (ties := removed - is_out.count_nonzero(dim=-1)[:, None]).any():  # as many of equal scores as it would drop
         is_tied = logits == lowest_kept
         is_out |= is_tied & (is_tied.cumsum(dim=-1) <= ties)
     return logits.masked_fill(is_out, -torch.inf)
