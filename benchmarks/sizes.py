@@ -11,7 +11,7 @@ import inspector
 from benchmarks.timing import Result, race
 from inspector import Trace
 from inspector.api.result_files import parse_result, result_json
-from inspector.render.html_export import trace_html
+from inspector.api.result_kinds import KINDS
 from inspector.storage.prompt_files import parse_prompts
 from inspector.trace.settings import Brakes
 from inspector.tutorial.small_models import GPT2
@@ -27,7 +27,7 @@ def run() -> Iterator[Result]:
             "Write and read a trace": lambda trace: parse_result(result_json(trace), "it"),
             "Save and reopen a run": lambda trace: store.open(store.save(trace, "it")),
             "Findings, sweep and engines": _analyse,
-            "Export as HTML": trace_html,
+            "Export as HTML": KINDS["trace"].html,
         }
         for work, use in uses.items():
             large, usual = (partial(use, trace) for trace in traces)

@@ -143,5 +143,12 @@ def _display_result(result: Result) -> str | None:
     return next((kind.notebook(result) for kind in KINDS.values() if isinstance(result, kind.type)), None)
 
 
+def _report_result(result: Result) -> str:
+    from inspector.render.markdown_reports import result_markdown
+
+    return result_markdown(result)
+
+
+Result.reporter = _report_result
 Result.writer = _save_result
 Result.displayer = _display_result

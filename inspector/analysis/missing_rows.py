@@ -41,6 +41,8 @@ def _gap(batch: Batch) -> str | None:
     rows = count(batch.row_count, "prompt" if request.samples is None else "sample")
     if batch.status is Status.FAILED:
         return f"{request.label} failed" + (f" after {finished:,} of {rows}" if finished else "")
+    if batch.status is not Status.WHOLE and request.follow_to and finished == batch.row_count:
+        return f"the cut answers of {request.label} were not followed to their end"
     if batch.status is not Status.WHOLE:
         return f"{request.label} " + (f"finished {finished:,} of {rows}" if batch.row_count > 1 else "did not finish")
     if batch.refused:

@@ -111,7 +111,7 @@ def _run(sides: list[tuple[Model | ModelChoice, str]], like: BatchRequest, progr
 
 
 def _saved_batch(result: Result, label: str | None) -> Batch:
-    if not isinstance(result, BatchResult) or any(it.samples or it.answer is not None for it in result.request):
+    if not isinstance(result, BatchResult) or any(it.samples or it.is_scored for it in result.request):
         raise InspectorError(
             f"This {kind_of(result).name} holds no answers to a set of prompts. Save a baseline with `compare MODEL`."
         )

@@ -30,7 +30,7 @@ def logs(
         list[str] | None, Option(metavar="CONDITION", help="Exit with 1 if, say, 'max_tokens>2%'. Repeatable.")
     ] = None,
     encoding: opt.Encoding = None,
-    save: Annotated[Path | None, Option(help="Write each call as .csv, or the report as .json or .html.")] = None,
+    save: Annotated[Path | None, Option(help="Write each call as .csv, or the report as .json, .html or .md.")] = None,
     name: opt.Name = None,
     ignore: opt.Ignore = None,
     json: opt.Json = False,

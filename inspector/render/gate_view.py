@@ -1,10 +1,8 @@
 """A gate: the verdict, and how many answers on each side have each fault."""
 
-from dataclasses import asdict
-
 from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.missing_rows import problems
-from inspector.common.wording import count, listed
+from inspector.common.wording import count
 from inspector.render.safe_html import finding_html, headline_html, note_html, table_html
 from inspector.trace.stop_rule import Reason
 
@@ -12,15 +10,7 @@ _ICONS = {"pass": Reason.STOP_TOKEN, "regressed": Reason.MAX_TOKENS, "inconclusi
 
 
 def gate_headline(gate: Gate) -> str:
-    return headline_html(_ICONS[gate.verdict], gate.summary, " ".join(gate_notes(gate)))
-
-
-def gate_notes(gate: Gate) -> list[str]:
-    """The gate's own, after a warning if its sides were run apart, as the Compare page allows."""
-    old, new = ({**asdict(it.settings.sampling), "prompt format": it.settings.chat} for it in gate.request)
-    if not (differing := [name for name in old if name != "seed" and old[name] != new[name]]):
-        return gate.notes
-    return [f"The two sides differ in {listed(differing)}, so this judges those settings too.", *gate.notes]
+    return headline_html(_ICONS[gate.verdict], gate.summary, " ".join(gate.notes))
 
 
 def fault_rows(gate: Gate) -> list[list[str]]:

@@ -145,7 +145,7 @@ def _prompt_set(comparison: Comparison, top: str, most_steps: int) -> Page:
     if not (complete := comparison.complete):
         return Page("Comparison", top + grid, None, details)
     top += comparison_view.set_table(complete) + grid
-    return Page("Comparison", top, None if comparison.is_scored else comparison_view.shares_chart(complete), details)
+    return Page("Comparison", top, comparison_view.shares_chart(complete), details)
 
 
 def _opener(index: int, label: str) -> str:
@@ -194,7 +194,3 @@ def page_html(page: Page) -> bytes:
     from plotly.offline import get_plotlyjs
 
     return document(page, f"{get_plotlyjs()};\n{asset('plotly_chart.js')}" if page.chart or page.details else "")
-
-
-def trace_html(trace: Trace) -> bytes:
-    return page_html(trace_page(trace))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 _PATH_FIELDS = ("name", "tokenizer", "file", "files")
-_VERBATIM_FIELDS = ("steps", "prompt", "prompts", "answer", "candidates", "template_args", "brakes")
+_VERBATIM_FIELDS = ("steps", "prompt", "prompts", "answer", "answers", "candidates", "template_args", "brakes")
 
 _T = TypeVar("_T")
 

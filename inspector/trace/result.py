@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from importlib import import_module
 from os import PathLike
 from typing import Any, ClassVar
 
@@ -22,7 +21,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """A trace, comparison, forecast, model check or audit. Each also has the `request` that made it."""
+    """A trace, a comparison, or any other kind in `api/result_kinds.py`. Each also has the `request` that made it."""
 
     status: Status = Status.WHOLE
     problem: str | None = None
@@ -32,7 +31,8 @@ class Result:
     """Set by the package's `__init__`, because file formats and HTML are built on top of this module."""
 
     displayer: ClassVar[Callable[[Any], str | None]]
-    """Set in the same way."""
+    reporter: ClassVar[Callable[[Any], str]]
+    """These are set in the same way."""
 
     def _repr_html_(self) -> str | None:
         """What a notebook shows."""
@@ -44,4 +44,4 @@ class Result:
 
     def markdown(self) -> str:
         """A short report to paste: the verdict, the table, the worst examples and the command that reproduces it."""
-        return str(import_module("inspector.render.markdown_reports").result_markdown(self))
+        return Result.reporter(self)

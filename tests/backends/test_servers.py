@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 import inspector
 from inspector import InspectorError
 from inspector.api.result_files import parse_result, result_json
+from inspector.api.result_kinds import KINDS
 from inspector.backends.server.concurrency import DEFAULT_CONCURRENCY as MOST_REQUESTS
 from inspector.render.csv_export import trace_csv
-from inspector.render.html_export import trace_html
 from inspector.trace.model_choice import ModelChoice
 from tests.fake_server import DROP, HANG, FakeServer, chunk, scored, usage, words
 
@@ -226,7 +226,7 @@ def test_a_key_goes_only_to_its_server_and_into_nothing_that_is_kept(fake, monke
     with pytest.raises(InspectorError) as failure:
         traced(fake, (400, {"error": {"message": "SECRET-of-ours== is wrong"}}))
     told = "".join(traceback.format_exception(failure.value, limit=0))
-    assert "SECRET-of-ours" not in told + caplog.text + (result_json(trace) + trace_html(trace)).decode()
+    assert "SECRET-of-ours" not in told + caplog.text + (result_json(trace) + KINDS["trace"].html(trace)).decode()
 
     monkeypatch.delenv("STOP_INSPECTOR_KEYS")
     monkeypatch.setenv("OPENAI_BASE_URL", fake.url + "/v1/")

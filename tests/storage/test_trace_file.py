@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import inspector
 from inspector import InspectorError
 from inspector.api.result_files import parse_result, result_json
+from inspector.api.result_kinds import KINDS
 from inspector.render.csv_export import trace_csv
-from inspector.render.html_export import trace_html
 from inspector.storage import result_file
 from inspector.trace.steps import StopScore
 from tests.helpers import EOS, ROOT, damaged, scripted
@@ -89,7 +89,7 @@ def test_any_changed_value_is_refused_or_leaves_a_usable_trace(data):
     if trace:
         assert trace_csv(trace).count(b"\r\n") == len(trace.steps) + 1
         assert parse_result(result_json(trace), "x").ending == trace.ending
-        assert trace_html(trace).startswith(b"<!doctype html>")
+        assert KINDS["trace"].html(trace).startswith(b"<!doctype html>")
 
 
 def test_a_file_past_the_limit_is_refused(monkeypatch):
@@ -117,6 +117,6 @@ def test_csv_cells_stay_text():
 @given(damaged(SAMPLE.read_bytes()))
 def test_damaged_bytes_give_a_trace_or_a_message(content):
     try:
-        assert trace_html(parse_result(content, "run.json"))
+        assert KINDS["trace"].html(parse_result(content, "run.json"))
     except InspectorError as error:
         assert "run.json" in str(error)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.api.result_files import parse_result, result_json
-from inspector.render.html_export import trace_html
+from inspector.api.result_kinds import KINDS
 from inspector.render.ribbon_cells import trace_cells
 from inspector.render.turn_view import parts_legend, returned_html
 from inspector.trace.engines import ENGINES
@@ -144,7 +144,7 @@ def test_the_ribbon_and_the_export_show_the_parts():
         ["si-reasoning", "si-part-start"],
         ["si-answer", "si-part-start"],
     ]
-    assert b"Reasoning, 3 tokens" in trace_html(trace)
+    assert b"Reasoning, 3 tokens" in KINDS["trace"].html(trace)
     assert "<b>" not in returned_html(trace)
 
 

@@ -97,11 +97,17 @@ class Audit(Result):
             return f"The rows were already cut at {limit:,} tokens, so the length that they need is unknown."
         if self.recipe.truncation == "keep_end" and not self.recipe.packing and longest > limit:
             return f"Rows over {limit:,} tokens keep their end and lose their start. The longest needs {longest:,}."
-        left_out = self.tallies["bad"] + self.tallies["failed"] + self.tallies["skipped"]
-        rows = "every row" if self.status is Status.WHOLE and not left_out else "every row that was audited"
+        left_out = self.tallies["bad"] + self.tallies["failed"] + self.tallies["skipped"] + self.tallies["dropped"]
+        rows = (
+            "every row"
+            if self.status is Status.WHOLE and not (left_out or self.caveat)
+            else "every row that was audited"
+        )
         added = ", with a stop token added where it is missing" if self.tallies["missing"] else ""
         if longest > limit:
             return f"A maximum length of {longest:,} keeps {rows}{added}."
+        if self.request.preset == LIVE:  # a plain Trainer has no length of its own
+            return f"The longest row needs {longest:,} tokens{added}."
         return f"The present length of {limit:,} keeps {rows}{added}: the longest needs {longest:,}."
 
     @property

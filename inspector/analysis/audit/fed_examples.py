@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from inspector.analysis.audit.label_reader import LabelReader
 from inspector.analysis.audit.labelled_example import IGNORE_INDEX, Example, judged
-from inspector.analysis.audit.labelled_stream import LabelReader
 from inspector.analysis.audit.reply_finder import ReplyFinder
 from inspector.backends.local.trainer_batches import FedSequence
 from inspector.common.wording import count

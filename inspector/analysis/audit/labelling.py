@@ -9,8 +9,8 @@ from itertools import chain
 from typing import Any
 
 from inspector.analysis.audit.chat_layout import LayoutReader
+from inspector.analysis.audit.label_reader import LabelReader
 from inspector.analysis.audit.labelled_example import IGNORE_INDEX, Example, judged
-from inspector.analysis.audit.labelled_stream import LabelReader
 from inspector.analysis.audit.row_formats import SHAPES, Row, Shape, pair_shape
 from inspector.analysis.audit.trainer_presets import PRESET_OPTIONS, Recipe
 from inspector.analysis.audit.trainers.preset import Preset

@@ -100,6 +100,9 @@ class Gate(BatchResult):
     def notes(self) -> list[str]:
         """What is reported and does not count, and what was not looked at."""
         notes = []
+        own, other = ({**asdict(it.settings.sampling), "prompt format": it.settings.chat} for it in self.request)
+        if differing := [name for name in own if name != "seed" and own[name] != other[name]]:
+            notes.append(f"The two sides differ in {listed(differing)}, so this judges those settings too.")
         if lengths := [f"{self.changes[it]:,} much {it}" for it in ("longer", "shorter") if self.changes[it]]:
             notes.append(f"Answers that differ only in length are no regression: {listed(lengths)}.")
         old, new = ([it.trace.ending.finish_reason for it in sides].count("length") for sides in self._sides)

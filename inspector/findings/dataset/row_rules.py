@@ -40,7 +40,7 @@ def findings(
             "the stop token masked out of the loss",
             "Give padding a token of its own, or mask it by position."
             if masks_pad_id
-            else "Put the turn end inside the template's {% generation %} block.",
+            else "Give the turn end a label. Under TRL, put it inside the template's {% generation %} block.",
         ),
         "truncated": (
             f"the end cut off at {max_length:,} tokens",

@@ -14,6 +14,4 @@ A module's `PRESET` is a subclass of `preset.Preset`. It is imported on use, by 
 - `used_columns` are those that it reads. Any other column that holds text is reported as left out.
 - `caveat` is a sentence that qualifies the figures. It opens the summary. `method` is one on how the rows were read.
 - `remedies` replaces the usual remedy for a kind of row, such as "failed" or "missing".
-
-Labels that a live trainer has already made need no preset: see `labelled_stream.audit_labelled`.
 """
