@@ -131,7 +131,7 @@ def _gate(gate: Gate) -> Report:
     return Report(
         title="Gate",
         verdict=gate.summary,
-        notes=[" ".join(gate_view.gate.notes), *problems(gate.batches)],
+        notes=[" ".join(gate.notes), *problems(gate.batches)],
         table=gate_view.fault_rows(gate),
         findings=gate.new_errors,
         examples=examples,
