@@ -7,7 +7,7 @@ from pathlib import Path
 
 import inspector
 from benchmarks.timing import Result, race
-from benchmarks.tracing import STORY
+from benchmarks.tracing import GREEDY_PROMPTS
 from inspector.tutorial.small_models import INSTRUCT, LARGER
 from tests.engines.llama_server import complete, find_llama_server, serving_gguf, write_gguf
 
@@ -24,7 +24,14 @@ def run() -> Iterator[Result]:
             if name == INSTRUCT:
                 models["Trace through llama-server"] = inspector.load(url)
             for work, model in models.items():
-                ours = partial(model.trace, STORY, max_tokens=_TOKENS, temperature=0.8, seed=0)
+                ours = partial(model.trace, GREEDY_PROMPTS[0], max_tokens=_TOKENS)
                 trace = ours()
-                bare = partial(complete, url, prompt=trace.prompt.ids, n_predict=trace.ending.tokens, ignore_eos=True)
+                bare = partial(
+                    complete,
+                    url,
+                    prompt=trace.prompt.ids,
+                    n_predict=trace.ending.tokens,
+                    ignore_eos=True,
+                    temperature=0,
+                )
                 yield race(work, ours, "llama.cpp, no scores", bare, trace.ending.tokens)

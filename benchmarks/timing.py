@@ -1,5 +1,6 @@
 """Measuring two ways of doing the same work."""
 
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -45,6 +46,10 @@ def peak_memory(program: str, *arguments: str | Path) -> int:
     if child.returncode:
         raise RuntimeError("The measured program failed.")
     return peak
+
+
+def run_python(program: str, *arguments: str | Path) -> None:
+    subprocess.run([sys.executable, "-c", program, *arguments], check=True, stdout=subprocess.DEVNULL)
 
 
 def seconds(work: Callable[[], object]) -> float:
