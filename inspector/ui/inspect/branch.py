@@ -8,7 +8,9 @@ from inspector.ui.result_links import Linkable
 class Branch:
     """Forbidding EOS masks the stop tokens in force, so other stop tokens need another recording. All are kept."""
 
-    def __init__(self, first: Linkable[Trace]) -> None:
+    def __init__(self, first: Linkable[Trace], prompt_name: str = "") -> None:
+        self.prompt_name = prompt_name
+        """Set when its prompt is not the original's."""
         self.recording = first
         self.trace = first.result
         """The best recording, under the brakes in force."""
@@ -17,7 +19,7 @@ class Branch:
         changes = [
             f"{steps[it.step].label if it.token_id is not None else 'no EOS'} at {it.step}" for it in self.trace.edits
         ]
-        self.name = ", ".join(changes) or "Original"
+        self.name = ", ".join(filter(None, [prompt_name, *changes])) or "Original"
 
     def apply(self, brakes: Brakes) -> None:
         def valid_steps(recording: Linkable[Trace]) -> int:

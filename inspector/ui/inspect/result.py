@@ -29,11 +29,17 @@ def notices(workspace: Workspace) -> None:
             alert(message)
         if workspace.from_log is not None and (workspace.trace or workspace.job):
             note("A logged call was loaded here, so no prompt or setting goes into the address bar until you reload.")
-        if (trace := workspace.trace) and not workspace.job and (changed := actions.departures(trace)):
+        if not (trace := workspace.trace) or workspace.job:
+            return
+        # The controls describe the original, even while a branch with another prompt is in view.
+        original, shown = workspace.branches[0].trace, workspace.branches[workspace.shown]
+        if changed := actions.departures(original):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 given = quote(prompt_text(trace.request.prompt))
                 moved_notice(changed, f"Press Run to apply them. Below is {trace.model.choice.label}, given {given}.")
-                st.button("Undo the changes", on_click=actions.restore_controls, args=(trace,), type="tertiary")
+                st.button("Undo the changes", on_click=actions.restore_controls, args=(original,), type="tertiary")
+        if shown.prompt_name:
+            note(f"The branch in view has another prompt than the one above: {shown.prompt_name}")
 
 
 def welcome(workspace: Workspace) -> None:

@@ -15,7 +15,7 @@ from inspector.hosting import sharing
 from inspector.render.step_scores import panel_data
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.recording import Recording
-from inspector.trace.request import Request, RequestedBrakes
+from inspector.trace.request import AnyPrompt, Request, RequestedBrakes
 from inspector.trace.result import Status
 from inspector.trace.settings import Brakes
 from inspector.trace.stop_rule import Reason
@@ -42,6 +42,8 @@ class Pending:
     recording: Recording | None = None
     fixing: tuple[Trace, Finding] | None = None
     """The run and the finding whose fix this is."""
+    prompt_name: str = ""
+    """Of a branch whose prompt is not the original's."""
 
 
 class Workspace:
@@ -99,6 +101,16 @@ class Workspace:
 
         self._continue("branch", begin)
 
+    def branch_with_prompt(self, name: str, prompt: AnyPrompt) -> None:
+        """Run the trace in view again with another prompt, and list the result under this name."""
+
+        def begin(model: Model, trace: Trace) -> Recording:
+            overrun = OVERRUN if model.info.capabilities.continues else 0
+            # A token forced into the old output has no place in the new one.
+            return model.start_request(replace(trace.request.changed(prompt, overrun=overrun), edits=()))
+
+        self._continue("branch", begin, name)
+
     def open(self, linkable: Linkable[Trace]) -> None:
         self.cancel()
         self.job, self.problem, self.trial, self.branches = None, None, None, [Branch(linkable)]
@@ -154,7 +166,7 @@ class Workspace:
             self.switch(self.shown)
             return
         earlier = [self.branches[0], *self.branches[1:][2 - _MOST_BRANCHES :]] if self.pending.kind == "branch" else []
-        self.branches = [*earlier, Branch(Linkable(trace))]
+        self.branches = [*earlier, Branch(Linkable(trace), self.pending.prompt_name)]
         self.switch(len(earlier))
 
     def _judge(self, before: Trace, finding: Finding, after: Trace) -> None:
@@ -181,7 +193,7 @@ class Workspace:
             if self.branches[self.shown].trace.ending.reason is Reason.UNRECORDED and loaded_choice(trace):
                 self.go_on()
 
-    def _continue(self, kind: _Kind, begin: Callable[[Model, Trace], Recording]) -> None:
+    def _continue(self, kind: _Kind, begin: Callable[[Model, Trace], Recording], prompt_name: str = "") -> None:
         if self.trace and not self.trace.model.capabilities.reloads:
             self.problem = (
                 f"{self.trace.model.name} cannot be loaded by name, so this page cannot go on from its trace. "
@@ -189,7 +201,8 @@ class Workspace:
             )
         elif trace := self.trace:
             choice = loaded_choice(trace) or sharing.as_hosted(trace.exact_model)
-            self._start(Pending(kind), choice, lambda model: begin(model, trace))
+            pending = Pending(kind, prompt_name=prompt_name or self.branches[self.shown].prompt_name)
+            self._start(pending, choice, lambda model: begin(model, trace))
 
     def _start(self, pending: Pending, choice: ModelChoice, begin: Callable[[Model], Recording]) -> None:
         def work(job: Job) -> None:
