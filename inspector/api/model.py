@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from os import PathLike
 from typing import Any, Unpack
 
+from inspector.analysis.attribution import DEFAULT_BUDGET, Attribution
 from inspector.analysis.forecast import Forecast
+from inspector.api.attribute import attribute
 from inspector.api.batches import run_batches
 from inspector.api.generate_output import traces_of_output
 from inspector.api.run_setup import RunSetup, request_for, with_seed
@@ -108,6 +110,19 @@ class Model(RunSetup):
         recording, ids = self.start_scoring(request_for(self.choice, prompt, **options), answer)
         self.backend.score(recording, ids)
         return recording.trace()
+
+    def attribute(
+        self, trace: Trace, step: int | None = None, *, budget: int = DEFAULT_BUDGET, progress: Progress = silent
+    ) -> Attribution:
+        """EOS's probability without each message and sentence of the prompt, with the output kept as it is.
+
+        `step` defaults to where the answer ended, or came closest to it. At most `budget` edited prompts are tried.
+        Ctrl+C keeps what there is.
+        """
+        self.info.require("scores_answers", "score a given answer, so it cannot say why EOS came where it did")
+        self.check_made(trace)
+        self._check_prompt_fits(trace)
+        return attribute(self.backend, self._under(trace, {}), step, budget, progress)
 
     def from_generate(self, output: Any, inputs: Any, **settings: Any) -> list[Trace]:
         """A trace of each sequence that `generate(**inputs, **settings)` returned, scored by one more pass."""

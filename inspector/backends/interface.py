@@ -1,7 +1,8 @@
 """What a back end has to offer, and how its folder says which models it loads."""
 
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from inspector.common.errors import InspectorError
@@ -12,6 +13,9 @@ from inspector.trace.recording import Recording
 from inspector.trace.tokens import Token
 from inspector.trace.trace import Prompt, Trace
 from inspector.trace.verdict import ServerVerdict
+
+EosScorer = Callable[[Prompt], list[float | None]]
+"""From an encoded prompt to EOS's probability at each step of one output. None is unknown."""
 
 
 class Backend(Protocol):
@@ -35,6 +39,20 @@ class Backend(Protocol):
     def score(self, recording: Recording, ids: list[int]) -> None:
         """With `scores_answers`: add these tokens to an empty recording as if they had been generated."""
         raise InspectorError(f"{self.info.name} cannot score a given answer.")
+
+    @contextmanager
+    def eos_scorer(self, trace: Trace, ids: list[int]) -> Iterator[EosScorer]:
+        """Scores the trace's stop tokens along `ids`, after one prompt and then after edits of it.
+
+        `score` is all that this needs. Override it to share work between the prompts.
+        """
+
+        def eos_probabilities(prompt: Prompt) -> list[float | None]:
+            recording = Recording(replace(trace, prompt=prompt, steps=()))
+            self.score(recording, ids)
+            return [step.eos_probability for step in recording.trace().steps]
+
+        yield eos_probabilities
 
     def own_verdict(self, trace: Trace) -> ServerVerdict:
         """With `gives_own_verdict`: run the prompt again, and let the engine apply the brakes itself."""

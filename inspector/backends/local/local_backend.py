@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from inspector.backends.interface import Backend
+from inspector.backends.interface import Backend, EosScorer
 from inspector.backends.local.batching import batches, distinct_contexts, unfinished_rows
 from inspector.backends.local.checkpoint import Checkpoint
 from inspector.backends.local.decoder import Decoder
@@ -21,11 +21,12 @@ from inspector.backends.local.sampler import Sampler, SamplerOutput
 from inspector.backends.local.speedups.switch import NoSpeedups, Speedups
 from inspector.backends.local.step_scoring import record_steps
 from inspector.common.errors import InspectorError, gist
+from inspector.common.progress import check_cancelled
 from inspector.tokenizing.prompt_encoding import answer_ids, encoded_prompt
 from inspector.trace.model_info import ModelInfo
 from inspector.trace.recording import Recording
 from inspector.trace.tokens import Token
-from inspector.trace.trace import Prompt
+from inspector.trace.trace import Prompt, Trace
 
 _SCORED_PER_PASS = 512  # bounds the memory that the logits take
 _DONE = object()
@@ -77,12 +78,42 @@ class LocalBackend(Backend):
     def score(self, recording: Recording, ids: list[int]) -> None:
         with self._inference():
             decoder = self.speedups.decoder([recording.start.prompt.ids])
+        for given, logits in self._teacher_forced(decoder, ids):
+            with self._inference():
+                record_steps(logits, SamplerOutput.given(given, recording), [recording] * len(given), self.vocabulary)
+
+    @contextmanager
+    def eos_scorer(self, trace: Trace, ids: list[int]) -> Iterator[EosScorer]:
+        """Computes no ranks, alternatives or entropy. Edited prompts start from the first one's KV cache."""
+        original: Decoder | None = None
+
+        def eos_probabilities(prompt: Prompt) -> list[float | None]:
+            nonlocal original
+            with self._inference():
+                decoder = self.speedups.decoder_for_edit(prompt.ids, original)
+            for _ in self._in_turns(self.speedups.prefill_edit(decoder)):
+                check_cancelled()
+            probabilities: list[float | None] = []
+            for _, logits in self._teacher_forced(decoder, ids):
+                with self._inference():
+                    eos = (logits[:, list(trace.stop_ids)].logsumexp(dim=-1) - logits.logsumexp(dim=-1)).exp()
+                    if eos.isnan().any():
+                        raise InspectorError(f"{self.info.name} produced scores that are not numbers.")
+                    probabilities += eos.clamp(max=1).tolist()
+                check_cancelled()
+            original = original or decoder
+            return probabilities
+
+        yield eos_probabilities
+
+    def _teacher_forced(self, decoder: Decoder, ids: list[int]) -> Iterator[tuple[list[int], Tensor]]:
+        """The ids a slice at a time, each slice with the logits that its tokens would have been chosen from."""
         for start in range(0, len(ids), _SCORED_PER_PASS):
             given = ids[start : start + _SCORED_PER_PASS]
             with self._inference():
                 # The logits for a token come from feeding the one before it.
                 logits = decoder.feed([ids[max(start - 1, 0) : start + len(given) - 1]], len(given))[0]
-                record_steps(logits, SamplerOutput.given(given, recording), [recording] * len(given), self.vocabulary)
+            yield given, logits
 
     def _describe(self, checkpoint: Checkpoint, fingerprint: str | None) -> ModelInfo:
         vocab_size = self.network.config.get_text_config(decoder=True).vocab_size

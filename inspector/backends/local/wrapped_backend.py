@@ -11,6 +11,7 @@ from typing import Any, cast
 import torch
 from transformers import GenerationMixin, PreTrainedModel, PreTrainedTokenizerBase
 
+from inspector.backends.interface import EosScorer
 from inspector.backends.local.architecture import check_supported
 from inspector.backends.local.borrowing import borrowed
 from inspector.backends.local.checkpoint import Checkpoint
@@ -24,6 +25,7 @@ from inspector.storage.model_files import ModelFiles
 from inspector.tokenizing.vocabulary import Vocabulary
 from inspector.trace.model_choice import short_name
 from inspector.trace.recording import Recording
+from inspector.trace.trace import Trace
 
 
 class WrappedBackend(LocalBackend):
@@ -76,6 +78,11 @@ class WrappedBackend(LocalBackend):
     def score(self, recording: Recording, ids: list[int]) -> None:
         with self._borrowed():
             super().score(recording, ids)
+
+    @contextmanager
+    def eos_scorer(self, trace: Trace, ids: list[int]) -> Iterator[EosScorer]:
+        with self._borrowed(), super().eos_scorer(trace, ids) as scorer:
+            yield scorer
 
     @contextmanager
     def _borrowed(self) -> Iterator[None]:

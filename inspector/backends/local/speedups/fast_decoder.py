@@ -1,5 +1,6 @@
 """The decoder that the speedups share: a preallocated KV cache, captured steps, and rewinding."""
 
+import copy
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from transformers.cache_utils import DynamicSlidingWindowLayer
 from inspector.backends.local.decoder import Decoder, bytes_per_token
 from inspector.backends.local.speedups.captured_step import CapturedSteps
 from inspector.backends.local.speedups.preallocated_cache import PreallocatedLayer, attention_layers, preallocate
+from inspector.trace.stream import shared_length
 
 
 class FastDecoder(Decoder):
@@ -59,6 +61,18 @@ class FastDecoder(Decoder):
     def adopt(self, cache: Any) -> None:
         """Start from a cache that holds the first columns of every row."""
         self.cache, self._cached = cache, cache.get_seq_length()
+
+    def fork(self, prompt: list[int]) -> "FastDecoder":
+        """A decoder for another prompt, with a copy of the KV cache of the prefix that the two share."""
+        other = FastDecoder(self._model, [prompt])
+        shared = shared_length(self.prompts[0], prompt[:-1])  # the last token is fed again, for its logits
+        # An encoder reads in both directions, so an edit changes all of its output.
+        if shared and not self._model.config.is_encoder_decoder and self.can_rewind():
+            cache = copy.deepcopy(self.cache)
+            if shared < self._cached:
+                cache.crop(shared - self._cached)
+            other.adopt(cache)
+        return other
 
     def _call_model(self, inputs: dict[str, Any], added: int) -> Tensor:
         plain = partial(super()._call_model, inputs, added)

@@ -47,6 +47,14 @@ class NoSpeedups:
         """Prefill a part of the prompts at each turn. What is left goes in one pass."""
         return iter(())
 
+    def decoder_for_edit(self, prompt: list[int], original: Decoder | None) -> Decoder:
+        """A decoder for a prompt that may start as the original's does. The original is left as it is."""
+        return self.decoder([prompt])
+
+    def prefill_edit(self, decoder: Decoder) -> Iterator[None]:
+        """As `prefill`, for a prompt that is read once, and so is not worth keeping."""
+        return iter(())
+
     def top_p(self, top_p: float) -> Callable[[Tensor, Tensor], Tensor]:
         """The filter, as a logits processor."""
         processor: Callable[[Tensor, Tensor], Tensor] = generation.TopPLogitsWarper(top_p)
@@ -101,6 +109,16 @@ class LoopSpeedups(NoSpeedups):
         if self._can_chunk and isinstance(decoder, FastDecoder):
             return chunked_prefill.prefill(self._network, decoder, self._prefixes)
         return super().prefill(decoder)
+
+    def decoder_for_edit(self, prompt: list[int], original: Decoder | None) -> Decoder:
+        if self._can_chunk and isinstance(original, FastDecoder):
+            return original.fork(prompt)
+        return super().decoder_for_edit(prompt, original)
+
+    def prefill_edit(self, decoder: Decoder) -> Iterator[None]:
+        if self._can_chunk and isinstance(decoder, FastDecoder):
+            return chunked_prefill.prefill(self._network, decoder, None)
+        return super().prefill_edit(decoder)
 
     def top_p(self, top_p: float) -> Callable[[Tensor, Tensor], Tensor]:
         if self._trial.device.type == "cpu":
