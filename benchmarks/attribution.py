@@ -12,7 +12,7 @@ from inspector.tutorial.small_models import INSTRUCT
 
 _SENTENCES = [
     *(
-        f"On day {day} the crew sailed past the northern islands, mended the torn nets and counted the fish in the hold."
+        f"On day {day} the crew sailed past the north islands, mended the torn nets and counted the fish on deck."
         for day in range(1, 20)
     ),
     "Say in one sentence what the crew did.",

@@ -2,7 +2,7 @@ import streamlit as st
 
 from inspector import diagnose
 from inspector.ui import shell
-from inspector.ui.inspect import arrival, controls, details, form, result, what_if
+from inspector.ui.inspect import arrival, controls, details, form, result, what_if, why_here
 from inspector.ui.text_elements import reporting
 
 shell.enter(__file__)
@@ -25,6 +25,7 @@ elif workspace.trace is None:
 else:
     trace, findings = workspace.trace, diagnose(workspace.trace)
     result.verdict_and_ribbon(workspace, trace, findings)
+    why_here.section(workspace, trace)
     chart, scores = st.columns([5, 3])
     with chart:
         result.chart(workspace, trace)

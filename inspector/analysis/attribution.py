@@ -9,6 +9,7 @@ from inspector.common.wording import count, percent, quote
 from inspector.trace.request import TextOrMessages
 from inspector.trace.result import Status
 from inspector.trace.stop_rule import Reason
+from inspector.trace.tokens import Token
 from inspector.trace.trace import Trace
 
 Probabilities = tuple[float | None, ...]
@@ -100,7 +101,7 @@ class Attribution:
         return None if whole is None or edited is None else edited - whole
 
     def strongest(self, step: int) -> PromptPart | None:
-        """Of the finest parts, the one that moves EOS most. If the baseline is unknown, the one that leaves it highest."""
+        """The finest part that moves EOS most or, if the baseline is unknown, that leaves it highest."""
         known = [part for part in self.finest if part.at(step) is not None]
         return max(known, key=lambda part: abs((part.at(step) or 0) - (self.at(step) or 0)), default=None)
 
@@ -131,7 +132,7 @@ class Attribution:
         own = self.trace
         models = [(it.model.choice, it.model.fingerprint, it.prompt, it.extra_body) for it in (own, trace)]
         steps = zip(own.steps, trace.steps, strict=False)
-        if models[0] != models[1] or any(one.token_id != other.token_id for one, other in steps):
+        if models[0] != models[1] or not all(_is_same_token(*pair) for pair in steps):
             return "belongs to another trace"
         return None if set(own.stop_ids) == set(trace.stop_ids) else "was made for other stop tokens"
 
@@ -160,6 +161,11 @@ class Attribution:
             "unmeasured": self.unmeasured,
             "parts": parts,
         }
+
+
+def _is_same_token(one: Token, other: Token) -> bool:
+    """A server may give a token's id only later."""
+    return one.token_id == other.token_id or (min(one.token_id, other.token_id) < 0 and one.bytes == other.bytes)
 
 
 def written(trace: Trace) -> TextOrMessages:

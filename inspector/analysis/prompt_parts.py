@@ -159,7 +159,7 @@ def _sentences(line: str) -> Iterator[tuple[int, int]]:
             start == 0 and end < 10 and _LIST_NUMBER.fullmatch(line, 0, end) and line[end - 2].isdigit()
         )
         # "etc. and so on" goes on, but a prompt that is all in lower case still has sentences.
-        goes_on = following[0].islower() and line[start].isupper() and stop[0][0] in ".…"
+        goes_on = following[0].islower() and not line[start].islower() and stop[0][0] in ".…"
         if not (is_label or goes_on):
             yield start, end
             start = following.start()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import replace
 from os import PathLike
 from typing import Any, Unpack
 
@@ -122,7 +123,17 @@ class Model(RunSetup):
         self.info.require("scores_answers", "score a given answer, so it cannot say why EOS came where it did")
         self.check_made(trace)
         self._check_prompt_fits(trace)
-        return attribute(self.backend, self._under(trace, {}), step, budget, progress)
+        return attribute(self.backend, self._with_ids(self._under(trace, {})), step, budget, progress)
+
+    def _with_ids(self, trace: Trace) -> Trace:
+        """Some servers stream no token ids. Going on by one step makes the back end recover them."""
+        if not trace.model.capabilities.continues or all(step.token_id >= 0 for step in trace.steps):
+            return trace
+        if trace.ending.finish_reason:
+            longer = self.extend(trace, overrun=len(trace.steps) - trace.ending.tokens + 1)
+        else:
+            longer = self.run_on(trace, 1)
+        return replace(trace, steps=longer.steps[: len(trace.steps)])
 
     def from_generate(self, output: Any, inputs: Any, **settings: Any) -> list[Trace]:
         """A trace of each sequence that `generate(**inputs, **settings)` returned, scored by one more pass."""

@@ -60,6 +60,27 @@ def step_panel(
     )
 
 
+def attribution_view(
+    data: str,
+    key: str,
+    *,
+    closest: tuple[int, str],
+    refined_at: int | None,
+    on_without: Callable[[int], None],
+    on_measure: Callable[[int], None],
+) -> None:
+    """The prompt, tinted for the selected step. `closest` is a step to offer, with the words for it.
+
+    `refined_at` is the step that a partial measurement was made for. `on_without` gets a part, `on_measure` a step.
+    """
+    _component("why_here")(
+        key=key,
+        data={"why": data, "closest": closest[0], "closestIs": closest[1], "refinedAt": refined_at},
+        on_without_change=lambda: on_without(st.session_state[key]["without"]["part"]),
+        on_measure_change=lambda: on_measure(st.session_state[key]["measure"]["step"]),
+    )
+
+
 def copy_text(text: str, key: str) -> None:
     """Put it on the visitor's clipboard, and say whether that worked. Browsers allow it only just after a click."""
     _component("copy_text")(key=key, data={"text": text, "stamp": uuid4().hex})
