@@ -42,6 +42,9 @@ def compare_engines(trace: Trace) -> list[EngineResult]:
     results = []
     for name, rule in ENGINES.items():
         ending = trace.replay(engine=name)
+        if not rule.has_logit_bias and (unbiased := trace.replay(engine=name, eos_bias=0.0)) != ending:
+            results.append(EngineResult(name, unbiased, "It has no logit_bias, so eos_bias does not apply."))
+            continue
         differs = _outcome(ending) != _outcome(trace.ending)
         results.append(EngineResult(name, ending, (ending.note or _cause(trace, rule, ending)) if differs else None))
     return results

@@ -187,7 +187,7 @@ class RunSetup:
         known = [*self.info.stop_ids(), *(token.token_id for token in trace.candidates)]
         scored = dict.fromkeys([*known, *((trace.brakes.stop_tokens or ()) if ids is None else ids)])
         trace = replace(trace, candidates=tuple(map(self.find_token, scored)))
-        brakes = trace.brakes_with(given.get("stop"), ids, given.get("max_tokens"))
+        brakes = trace.brakes_with(given.get("stop"), ids, given.get("max_tokens"), given.get("eos_bias"))
         if self.caps:
             self.caps.check("tokens in one answer", brakes.max_tokens, self.caps.tokens)
         return trace.with_brakes(brakes)

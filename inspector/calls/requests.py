@@ -20,13 +20,14 @@ SETTINGS_GROUPS = ("generationConfig", "generation_config", "config", "inference
 
 _SAMPLING_NAMES = {
     **{name: name for name in ("temperature", "top_k", "top_p", "min_p", "repetition_penalty", "min_tokens", "seed")},
+    **{name: name for name in ("frequency_penalty", "presence_penalty")},
     "repeat_penalty": "repetition_penalty",
     "random_seed": "seed",
 }
 PORTABLE_FIELDS = ("response_format", "reasoning_effort")
 """The fields of an extra body that a log or a link may bring. Any other could hold a secret, or reroute a gateway."""
 _NOT_CARRIED = (
-    *("frequency_penalty", "presence_penalty", "logit_bias", "format", "response_schema"),
+    *("logit_bias", "format", "response_schema"),
     *("response_json_schema", "response_mime_type", "output_config", "output_format", "grammar", "json_schema"),
     *("tool_choice", "reasoning", "thinking", "thinking_config", "think", "stop_token_ids"),
     *("ignore_eos", "previous_response_id", "conversation", "cached_content", "suffix"),

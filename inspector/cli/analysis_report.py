@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.padding import Padding
 from rich.text import Text
 
+from inspector.analysis.bias_sweep import BiasSweep
 from inspector.analysis.compare_engines import ASSUMPTION, EngineResult
 from inspector.analysis.engine_settings import Snippet
 from inspector.analysis.sweep import SweepRow
@@ -39,6 +40,15 @@ def print_sweep(rows: Sequence[SweepRow]) -> None:
     for row in rows:
         style = STYLES[row.ending.reason]
         table.add_row(row.label, f"{row.cut_up_to:,}", Text(f"{style.icon} {row.outcome}", style.colour))
+    output.print(table)
+
+
+def print_bias_sweep(swept: BiasSweep) -> None:
+    output.print(Text(inert(swept.sentence), "bold"), soft_wrap=True)
+    table = plain_table("eos_bias", "ending", "text")
+    for row in swept.rows:
+        style = STYLES[row.ending.reason]
+        table.add_row(row.label, Text(f"{style.icon} {row.outcome}", style.colour), Text(row.last_words))
     output.print(table)
 
 

@@ -41,12 +41,17 @@ def compare(
     max_tokens: opt.MaxTokens = None,
     stop: opt.Stop = None,
     stop_tokens: opt.StopTokens = None,
+    eos_bias: opt.EosBias = None,
     chat: opt.Chat = None,
     temperature: opt.Temperature = None,
     top_k: opt.TopK = None,
     top_p: opt.TopP = None,
     min_p: opt.MinP = None,
     repetition_penalty: opt.RepetitionPenalty = None,
+    frequency_penalty: opt.FrequencyPenalty = None,
+    presence_penalty: opt.PresencePenalty = None,
+    length_penalty_start: opt.LengthPenaltyStart = None,
+    length_penalty_factor: opt.LengthPenaltyFactor = None,
     seed: opt.Seed = None,
     server: opt.Server = None,
     extra_body: opt.ExtraBody = None,
@@ -70,8 +75,9 @@ def compare(
         chosen = finished.prompts
     else:
         chosen = read_and_show(prompts, column, encoding) if prompts else BUILT_IN if prompt is None else [prompt]
-    settings = opt.brakes(max_tokens, stop, stop_tokens)
+    settings = opt.brakes(max_tokens, stop, stop_tokens, eos_bias=eos_bias)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, None, seed)
+    settings |= opt.penalties(frequency_penalty, presence_penalty, length_penalty_start, length_penalty_factor)
     settings |= opt.server_fields(extra_body, response_format, reasoning_effort)
     opt.set_concurrency(concurrency)
     with progress_line() as progress:
@@ -100,12 +106,17 @@ def forecast(
     limit: Annotated[int | None, Option(help="The limit to judge, if lower than --max-tokens.")] = None,
     stop: opt.Stop = None,
     stop_tokens: opt.StopTokens = None,
+    eos_bias: opt.EosBias = None,
     chat: opt.Chat = None,
     temperature: Annotated[float, Option(help="Above 0, or 0 to run each prompt of a set once.")] = 1.0,
     top_k: opt.TopK = None,
     top_p: opt.TopP = None,
     min_p: opt.MinP = None,
     repetition_penalty: opt.RepetitionPenalty = None,
+    frequency_penalty: opt.FrequencyPenalty = None,
+    presence_penalty: opt.PresencePenalty = None,
+    length_penalty_start: opt.LengthPenaltyStart = None,
+    length_penalty_factor: opt.LengthPenaltyFactor = None,
     min_tokens: opt.MinTokens = None,
     seed: opt.Seed = None,
     server: opt.Server = None,
@@ -126,8 +137,9 @@ def forecast(
         raise InspectorError("Give either a PROMPT or --prompts FILE.")
     destination, judged = Destination(save, name), Brakes(max_tokens=max_tokens if limit is None else limit).max_tokens
     choice = ModelChoice.parse(model, server, speedups, revision=revision, dtype=dtype, device=device)
-    settings = opt.brakes(max_tokens, stop, stop_tokens)
+    settings = opt.brakes(max_tokens, stop, stop_tokens, eos_bias=eos_bias)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
+    settings |= opt.penalties(frequency_penalty, presence_penalty, length_penalty_start, length_penalty_factor)
     settings |= opt.server_fields(extra_body, response_format, reasoning_effort)
     opt.set_concurrency(concurrency)
     chosen = read_and_show(prompts, column, encoding) if prompts else [prompt]

@@ -32,12 +32,17 @@ def gate(
     max_tokens: opt.MaxTokens = None,
     stop: opt.Stop = None,
     stop_tokens: opt.StopTokens = None,
+    eos_bias: opt.EosBias = None,
     chat: opt.Chat = None,
     temperature: opt.Temperature = None,
     top_k: opt.TopK = None,
     top_p: opt.TopP = None,
     min_p: opt.MinP = None,
     repetition_penalty: opt.RepetitionPenalty = None,
+    frequency_penalty: opt.FrequencyPenalty = None,
+    presence_penalty: opt.PresencePenalty = None,
+    length_penalty_start: opt.LengthPenaltyStart = None,
+    length_penalty_factor: opt.LengthPenaltyFactor = None,
     seed: opt.Seed = None,
     concurrency: opt.Concurrency = None,
     extra_body: opt.ExtraBody = None,
@@ -62,8 +67,9 @@ def gate(
         if is_saved_result(baseline)
         else ModelChoice.parse(baseline, None, speedups, revision=baseline_revision)
     )
-    settings = opt.brakes(max_tokens, stop, stop_tokens)
+    settings = opt.brakes(max_tokens, stop, stop_tokens, eos_bias=eos_bias)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, None, seed)
+    settings |= opt.penalties(frequency_penalty, presence_penalty, length_penalty_start, length_penalty_factor)
     settings |= opt.server_fields(extra_body, response_format, reasoning_effort)
     opt.set_concurrency(concurrency)
     chosen = read_and_show(prompts, column, encoding) if prompts else prompt

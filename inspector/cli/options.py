@@ -10,7 +10,6 @@ from inspector.common.errors import InspectorError
 from inspector.common.wording import typed_token, unescape
 from inspector.storage.files import parse_json, read_bounded
 from inspector.tokenizing.prompt_encoding import with_tools
-from inspector.trace.settings import Sampling
 
 _LARGEST_JSON_FILE = 16 * 2**20
 
@@ -40,6 +39,7 @@ StopTokens = Annotated[
     Option("--stop-token", help="A stop token's id or text, replacing the model's. Repeatable."),
 ]
 NoStopTokens = Annotated[bool, Option("--no-stop-tokens", help="Let no token end the output.")]
+EosBias = Annotated[float | None, Option(help="Added to the stop tokens' scores [default: 0, or as recorded].")]
 Overrun = Annotated[int | None, Option(help="Steps to record past the ending [default: 0].")]
 Alternatives = Annotated[int | None, Option(help="Top scores to keep at each step [default: 10].")]
 
@@ -48,6 +48,12 @@ TopK = Annotated[int | None, Option(help="Sample from the k best tokens.")]
 TopP = Annotated[float | None, Option(help="Sample from the best tokens that sum to this probability.")]
 MinP = Annotated[float | None, Option(help="Drop tokens below this share of the best one's probability.")]
 RepetitionPenalty = Annotated[float | None, Option(help="Above 1, lowers every token already seen.")]
+FrequencyPenalty = Annotated[float | None, Option(help="Taken off a token's score for each use in the output.")]
+PresencePenalty = Annotated[float | None, Option(help="Taken off the score of each token already in the output.")]
+LengthPenaltyStart = Annotated[int | None, Option(help="The step after which --length-penalty-factor acts.")]
+LengthPenaltyFactor = Annotated[
+    float | None, Option(help="Above 1, raises EOS at each step: transformers' exponential_decay_length_penalty.")
+]
 MinTokens = Annotated[int | None, Option(help="Mask the stop tokens for this many steps.")]
 Seed = Annotated[int | None, Option(help="Left out, one is chosen and recorded.")]
 Recommended = Annotated[bool, Option("--recommended", help="Start from the model's own sampling settings.")]
@@ -61,7 +67,7 @@ Encoding = Annotated[str | None, Option(help="The file's encoding, such as windo
 AllSteps = Annotated[bool, Option("--all-steps", help="List every step, not only those around the ending.")]
 Engine = Annotated[str | None, Option(help="End by the rules of transformers, vllm, llama.cpp, sglang or textbook.")]
 Engines = Annotated[bool, Option("--engines", help="Show what each engine would return.")]
-Sweep = Annotated[bool, Option("--sweep", help="Show the ending for every max_tokens and each stop sequence.")]
+Sweep = Annotated[bool, Option("--sweep", help="Show the ending for every max_tokens, stop sequence and eos_bias.")]
 SettingsFor = Annotated[str | None, Option(help="Print settings for transformers, vllm, llama.cpp, ollama or openai.")]
 RunOn = Annotated[int | None, Option(help="Record up to this many tokens past max_tokens, to see how many it needed.")]
 Name = Annotated[str | None, Option(help="Keep the result among the saved runs, under this name.")]
@@ -69,13 +75,18 @@ Json = Annotated[bool, Option("--json", help="Print JSON for other programs.")]
 
 
 def brakes(
-    max_tokens: int | None, stop: list[str] | None, stop_tokens: list[str] | None, no_stop_tokens: bool = False
+    max_tokens: int | None,
+    stop: list[str] | None,
+    stop_tokens: list[str] | None,
+    no_stop_tokens: bool = False,
+    eos_bias: float | None = None,
 ) -> dict[str, Any]:
     """The brakes as the Python API takes them."""
     if stop_tokens and no_stop_tokens:
         raise InspectorError("Give --stop-token or --no-stop-tokens, not both.")
     return {
         "max_tokens": max_tokens,
+        **({} if eos_bias is None else {"eos_bias": eos_bias}),
         "stop": [unescape(sequence) for sequence in stop] if stop else None,
         "stop_tokens": [typed_token(token) for token in stop_tokens or ()] if stop_tokens or no_stop_tokens else None,
     }
@@ -83,7 +94,21 @@ def brakes(
 
 def sampling(*values: float | None) -> dict[str, Any]:
     """Temperature, top_k, top_p, min_p, repetition_penalty, min_tokens and seed, as the Python API takes them."""
-    return dict(zip(Sampling.__dataclass_fields__, values, strict=True))
+    names = ("temperature", "top_k", "top_p", "min_p", "repetition_penalty", "min_tokens", "seed")
+    return dict(zip(names, values, strict=True))
+
+
+def penalties(
+    frequency: float | None, presence: float | None, start: int | None, factor: float | None
+) -> dict[str, Any]:
+    if start is not None and factor is None:
+        raise InspectorError("--length-penalty-start needs --length-penalty-factor.")
+    return {
+        "frequency_penalty": frequency,
+        "presence_penalty": presence,
+        "length_penalty_start": start,
+        "length_penalty_factor": factor,
+    }
 
 
 def template_options(template_args: str | None, tools: Path | None) -> Any:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from inspector.analysis.attribution import Attribution
 from inspector.api.model import Model, load_choice
 from inspector.api.result_files import expect
 from inspector.api.run_setup import request_for
@@ -37,6 +38,7 @@ def trace(
     stop: opt.Stop = None,
     stop_tokens: opt.StopTokens = None,
     no_stop_tokens: opt.NoStopTokens = False,
+    eos_bias: opt.EosBias = None,
     chat: opt.Chat = None,
     system: opt.System = None,
     messages: opt.Messages = None,
@@ -47,6 +49,10 @@ def trace(
     top_p: opt.TopP = None,
     min_p: opt.MinP = None,
     repetition_penalty: opt.RepetitionPenalty = None,
+    frequency_penalty: opt.FrequencyPenalty = None,
+    presence_penalty: opt.PresencePenalty = None,
+    length_penalty_start: opt.LengthPenaltyStart = None,
+    length_penalty_factor: opt.LengthPenaltyFactor = None,
     min_tokens: opt.MinTokens = None,
     seed: opt.Seed = None,
     recommended: opt.Recommended = False,
@@ -64,6 +70,7 @@ def trace(
     reasoning_effort: opt.ReasoningEffort = None,
     ask_server: Annotated[bool, Option("--ask-server", help="Also send it the brakes, and show its verdict.")] = False,
     try_fixes: Annotated[bool, Option("--try-fixes", help="Also run each fix that a replay cannot judge.")] = False,
+    why: Annotated[bool, Option("--why", help="Also show which parts of the prompt push EOS up or down.")] = False,
     engine: opt.Engine = None,
     engines: opt.Engines = False,
     sweep: opt.Sweep = False,
@@ -80,8 +87,9 @@ def trace(
     choice = ModelChoice.parse(
         model, server, speedups, revision=revision, dtype=dtype, device=device, tokenizer=tokenizer
     )
-    settings = opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
+    settings = opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens, eos_bias)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, min_tokens, seed)
+    settings |= opt.penalties(frequency_penalty, presence_penalty, length_penalty_start, length_penalty_factor)
     settings |= opt.server_fields(extra_body, response_format, reasoning_effort)
     settings |= {"chat": chat, "alternatives": alternatives, "overrun": overrun}
     settings["template_args"] = opt.template_options(template_args, tools)
@@ -94,13 +102,18 @@ def trace(
             )
         if ask_server and not loaded.info.capabilities.gives_own_verdict:
             raise InspectorError("--ask-server needs --server.")
+        if why:
+            loaded.info.require("scores_answers", "score a given answer, which --why needs")
         if run_on is not None:
             loaded.info.require("continues", "record past max_tokens")
         result = _generate(loaded, loaded.start_request(request), progress)
         if run_on is not None and result.ending.reason is Reason.MAX_TOKENS:
             result = _generate(loaded, loaded.start_running_on(result, run_on), progress).with_brakes(result.brakes)
-    own_verdict, trials = None, []
+    own_verdict, trials, attribution = None, [], None
     try:
+        if why and result.status is Status.WHOLE:
+            with progress_line() as progress:
+                attribution = loaded.attribute(result, progress=progress)
         if ask_server and result.status is Status.WHOLE:
             own_verdict = loaded.ask_server(result)
         if try_fixes and result.status is Status.WHOLE:
@@ -108,7 +121,7 @@ def trace(
                 if finding.fix and not finding.fix.outcome:
                     trials.append(try_fix(loaded, result, finding))
     finally:
-        _deliver(result, view, destination, own_verdict, trials)
+        _deliver(result, view, destination, own_verdict, trials, attribution)
 
 
 def replay(
@@ -117,6 +130,7 @@ def replay(
     stop: opt.Stop = None,
     stop_tokens: opt.StopTokens = None,
     no_stop_tokens: opt.NoStopTokens = False,
+    eos_bias: opt.EosBias = None,
     engine: opt.Engine = None,
     engines: opt.Engines = False,
     sweep: opt.Sweep = False,
@@ -129,7 +143,7 @@ def replay(
 ) -> None:
     """Apply other brakes to a saved trace. No model is needed."""
     destination, saved = Destination(save, name), _open_trace(file)
-    result = saved.with_brakes(saved.brakes_with(**opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)))
+    result = saved.with_brakes(saved.brakes_with(**opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens, eos_bias)))
     with destination.keeping(result):
         TraceView(json, all_steps, ignore or (), engine, engines, sweep, settings_for).show(result)
 
@@ -140,6 +154,7 @@ def extend(
     stop: opt.Stop = None,
     stop_tokens: opt.StopTokens = None,
     no_stop_tokens: opt.NoStopTokens = False,
+    eos_bias: opt.EosBias = None,
     overrun: opt.Overrun = None,
     device: opt.Device = None,
     save: opt.Save = None,
@@ -150,7 +165,7 @@ def extend(
 ) -> None:
     """Apply other brakes to a saved trace, and generate whatever steps they need."""
     destination, view = Destination(save, name), TraceView(json, all_steps, ignore or ())
-    saved, brakes = _open_trace(file), opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens)
+    saved, brakes = _open_trace(file), opt.brakes(max_tokens, stop, stop_tokens, no_stop_tokens, eos_bias)
     result = _go_on(saved, device, lambda model: model.start_extension(saved, overrun=overrun, **brakes))
     _deliver(result, view, destination)
 
@@ -201,8 +216,9 @@ def _deliver(
     destination: Destination,
     own_verdict: ServerVerdict | None = None,
     trials: Sequence[FixTrial] = (),
+    attribution: Attribution | None = None,
 ) -> None:
     with destination.keeping(trace):
         if trace.steps:
-            view.show(trace, own_verdict, trials)
+            view.show(trace, own_verdict, trials, attribution)
     exit_for(trace)

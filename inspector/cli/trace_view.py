@@ -5,13 +5,23 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from inspector.analysis.attribution import Attribution
+from inspector.analysis.bias_sweep import sweep_bias
 from inspector.analysis.compare_engines import compare_engines
 from inspector.analysis.engine_settings import check_target, settings_for
 from inspector.analysis.sweep import sweep
 from inspector.api.result_files import result_json
-from inspector.cli.analysis_report import print_engines, print_findings, print_snippet, print_sweep, print_trials
+from inspector.cli.analysis_report import (
+    print_bias_sweep,
+    print_engines,
+    print_findings,
+    print_snippet,
+    print_sweep,
+    print_trials,
+)
 from inspector.cli.terminal import print_json
 from inspector.cli.trace_report import print_server_verdict, print_trace
+from inspector.cli.why_report import print_attribution
 from inspector.findings.registry import without
 from inspector.findings.trace import diagnose
 from inspector.findings.trace.fix_trial import FixTrial, without_fixes
@@ -37,7 +47,13 @@ class TraceView:
         if self.settings_for is not None:
             check_target(self.settings_for)
 
-    def show(self, trace: Trace, own_verdict: ServerVerdict | None = None, trials: Sequence[FixTrial] = ()) -> None:
+    def show(
+        self,
+        trace: Trace,
+        own_verdict: ServerVerdict | None = None,
+        trials: Sequence[FixTrial] = (),
+        attribution: Attribution | None = None,
+    ) -> None:
         if self.json:
             document = self._document(trace)
             if own_verdict:
@@ -46,13 +62,18 @@ class TraceView:
                 document["fix_trials"] = [
                     {"fix": it.fix.label, "cured": it.cured, "sentence": it.sentence} for it in trials
                 ]
+            if attribution:
+                document["why"] = attribution.document()
             print_json(document)
             return
         print_trace(trace, trace.replay(engine=self.engine), self.all_steps)
         print_findings(without_fixes(diagnose(trace, self.ignore), [it.fix for it in trials]))
         print_trials(trials)
+        if attribution:
+            print_attribution(attribution)
         if self.sweep:
             print_sweep(sweep(trace))
+            print_bias_sweep(sweep_bias(trace))
         if self.engines:
             print_engines(compare_engines(trace))
         if self.settings_for:
@@ -68,6 +89,7 @@ class TraceView:
         document["findings"] = [asdict(finding) for finding in diagnose(trace, self.ignore)]
         if self.sweep:
             document["sweep"] = [asdict(row) for row in sweep(trace)]
+            document["bias_sweep"] = asdict(sweep_bias(trace))
         if self.engines:
             document["engines"] = [asdict(result) for result in compare_engines(trace)]
         if self.settings_for:

@@ -173,6 +173,7 @@ def _run_options(request: Request) -> Options:
     options |= field_options(sampling, skip=("seed",) if sampling.greedy else ())
     others = {
         "--max-tokens": brakes.max_tokens != DEFAULT_MAX_TOKENS and brakes.max_tokens,
+        "--eos-bias": brakes.eos_bias,
         "--stop": list(map(escape, brakes.stop)),
         _ADDED_STOP_TOKENS if brakes.own_stop_tokens else "--stop-token": tokens,
         "--no-stop-tokens": not (brakes.own_stop_tokens or tokens),

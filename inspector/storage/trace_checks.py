@@ -2,6 +2,7 @@
 
 from inspector.common.errors import InspectorError
 from inspector.trace.model_choice import server_address
+from inspector.trace.settings import LARGEST_BIAS
 from inspector.trace.trace import Trace
 
 REQUIRED_FIELDS = ("model", "prompt", "sampling", "brakes", "alternatives", "candidates", "masked", "steps", "remark")
@@ -9,6 +10,11 @@ REQUIRED_FIELDS = ("model", "prompt", "sampling", "brakes", "alternatives", "can
 
 
 def inconsistency(trace: Trace) -> str | None:
+    if displaced := trace.displaced:
+        if not abs(displaced.eos_bias) <= LARGEST_BIAS or not 0 <= len(trace.steps) - displaced.kept <= 1:
+            return "the steps that its eos_bias displaced do not fit the others"
+        if fault := inconsistency(trace.as_recorded):
+            return fault
     if trace.room is not None and trace.room < max(1, len(trace.steps)):
         return "its prompt and steps do not fit its context size"
     if trace.model.server is not None and (fault := _address_fault(trace.model.server)):

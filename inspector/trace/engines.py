@@ -41,6 +41,7 @@ ENGINES = {
         winner="list_order",
         sees_stop_token=False,
         returns_raw_text=True,
+        has_logit_bias=False,
         min_tokens="unsupported",
         reports=_OPENAI_WORDS,
     ),

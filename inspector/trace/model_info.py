@@ -7,6 +7,7 @@ from inspector.common.errors import InspectorError
 from inspector.trace.capabilities import Ability, Capabilities
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.part_markers import Markers
+from inspector.trace.settings import length_penalty_settings
 
 Source = Literal["default", "generation_config", "config", "tokenizer", "template", "well_known"]
 
@@ -96,6 +97,8 @@ class ModelInfo:
         """The sampling that `generate()` would take from the checkpoint, as arguments for `trace`."""
         given = self.generation_settings
         settings = {"repetition_penalty": given.get("repetition_penalty"), "min_tokens": given.get("min_new_tokens")}
+        if isinstance(pair := given.get("exponential_decay_length_penalty"), list | tuple) and len(pair) == 2:
+            settings |= length_penalty_settings(pair)
         if given.get("do_sample"):
             fallbacks = {"temperature": 1.0, "top_k": 50, "top_p": None, "min_p": None}
             settings |= {name: given.get(name, fallback) for name, fallback in fallbacks.items()}

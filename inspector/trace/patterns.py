@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from inspector.common.wording import listed
 from inspector.trace.engines import ENGINES, default_stop_ids
 from inspector.trace.matcher import Ending
 from inspector.trace.settings import MOST_TOKENS
@@ -83,6 +84,21 @@ def near_misses(trace: Trace) -> list[int]:
     """The steps at which EOS came close and something else was chosen."""
     stop_ids = trace.stop_ids
     return [n for n, step in enumerate(delivered(trace)) if is_close(step) and step.token_id not in stop_ids]
+
+
+def stop_pushes(trace: Trace, index: int) -> dict[str, float]:
+    """The settings that raised the stop token of this step, unless it was the model's own first choice."""
+    step, sampling = trace.steps[index], trace.sampling
+    if step.forced or step.token_id not in trace.stop_ids or step.score_of(step.token_id).rank == 1:
+        return {}
+    pushes = {"eos_bias": trace.brakes.eos_bias} if trace.brakes.eos_bias > 0 else {}
+    if sampling.length_penalty_factor > 1 and index > sampling.length_penalty_start:
+        pushes["length_penalty_factor"] = sampling.length_penalty_factor
+    return pushes
+
+
+def named_pushes(pushes: dict[str, float]) -> str:
+    return listed(f"{name} {value:+g}" if name == "eos_bias" else f"{name} {value:g}" for name, value in pushes.items())
 
 
 def end_token_ids(trace: Trace) -> set[int]:

@@ -19,7 +19,7 @@ class Recording:
 
     def __init__(self, start: Trace, overrun: int = 0, edits: Iterable[Edit] = ()) -> None:
         check_whole("overrun", overrun, 0, MOST_TOKENS)
-        self.start = replace(start, masked=start.stop_ids)
+        self.start = replace(start, masked=start.stop_ids, displaced=None)
         self.steps = list(start.steps)
         self.problem: str | None = None
         self._edits = {edit.step: edit.token_id for edit in edits}

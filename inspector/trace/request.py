@@ -15,6 +15,7 @@ from inspector.trace.settings import (
     SAMPLING_RANGES,
     Sampling,
     check_brakes,
+    length_penalty_settings,
     several,
 )
 from inspector.trace.token_ids import ids_prompt, unpadded_rows
@@ -39,6 +40,7 @@ class BrakeOptions(TypedDict, total=False):
     max_tokens: int | None
     stop: StopSequences | None
     stop_tokens: StopTokens | None
+    eos_bias: float | None
     overrun: int | None
 
 
@@ -57,6 +59,11 @@ class RunOptions(BrakeOptions, total=False):
     repetition_penalty: float | None
     min_tokens: int | None
     seed: int | None
+    frequency_penalty: float | None
+    presence_penalty: float | None
+    length_penalty_start: int | None
+    length_penalty_factor: float | None
+    exponential_decay_length_penalty: tuple[int, float] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,9 +86,11 @@ class RequestedBrakes:
     stop_tokens: tuple[int | str, ...] = ()
     stop: tuple[str, ...] = ()
     max_tokens: int = DEFAULT_MAX_TOKENS
+    eos_bias: float = 0.0
 
     def __post_init__(self) -> None:
-        check_brakes(self.stop_tokens, self.stop, self.max_tokens)
+        check_brakes(self.stop_tokens, self.stop, self.max_tokens, self.eos_bias)
+        object.__setattr__(self, "eos_bias", float(self.eos_bias))
         object.__setattr__(self, "stop", tuple(dict.fromkeys(self.stop)))
 
 
@@ -121,9 +130,11 @@ class Request:
             given["template_args"] = {**given.get("template_args", self.template_args), "tools": given.pop("tools")}
         if named := {name: given.pop(name) for name in ("response_format", "reasoning_effort") if name in given}:
             given["extra_body"] = {**given.get("extra_body", self.extra_body), **named}
+        if "exponential_decay_length_penalty" in given:
+            given |= length_penalty_settings(given.pop("exponential_decay_length_penalty"))
         sampling = {name: given.pop(name) for name in SAMPLING_RANGES if name in given}
         brakes: dict[str, Any] = {name: several(given.pop(name)) for name in ("stop", "stop_tokens") if name in given}
-        changes: dict[str, Any] = {"max_tokens": given.pop("max_tokens", self.brakes.max_tokens), **brakes}
+        changes = brakes | {name: given.pop(name) for name in ("max_tokens", "eos_bias") if name in given}
         if "stop_tokens" in changes:
             changes["own_stop_tokens"] = False
         return replace(

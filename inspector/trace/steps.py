@@ -8,7 +8,20 @@ from typing import Literal, NamedTuple
 from inspector.trace.part_markers import Part
 from inspector.trace.tokens import Token, token_texts
 
-Setting = Literal["repetition_penalty", "min_tokens", "forced_bos", "suppress_tokens", "ban", "top_k", "top_p", "min_p"]
+Setting = Literal[
+    "eos_bias",
+    "repetition_penalty",
+    "frequency_penalty",
+    "presence_penalty",
+    "length_penalty_factor",
+    "min_tokens",
+    "forced_bos",
+    "suppress_tokens",
+    "ban",
+    "top_k",
+    "top_p",
+    "min_p",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +48,8 @@ class StopScore:
     """The setting that removed it, or else the one that lowered its score."""
     below: int = 0
     """When the rank is unknown: it is not among this many best tokens."""
+    ceiling: float | None = field(default=None, compare=False)
+    """When the log probability is unknown: that of the last of those tokens."""
 
     @property
     def probability(self) -> float | None:

@@ -46,6 +46,7 @@ class Rule:
     returns_raw_text: bool = False
     """Whether the text keeps the spellings of special tokens, and loses only the bytes that make no character."""
     min_tokens: Literal["masks", "masks_and_delays_sequences", "unsupported"] = "masks"
+    has_logit_bias: bool = True
     reports: dict[Reason, str] = field(default_factory=dict)
     """What the engine calls each ending."""
 

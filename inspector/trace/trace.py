@@ -9,6 +9,7 @@ from typing import Any
 from inspector.common.errors import InspectorError, check_whole
 from inspector.common.wording import is_id, listed, quote
 from inspector.trace.engines import default_stop_ids, rule_of
+from inspector.trace.eos_bias import Bias, BiasReplay, Displaced, with_blame
 from inspector.trace.matcher import Ending, Matcher
 from inspector.trace.model_choice import ModelChoice
 from inspector.trace.model_info import ModelInfo
@@ -78,13 +79,15 @@ class Trace(Result):
     candidates: tuple[Token, ...] = ()
     """The stop tokens, in force or not, that are scored at each step."""
     masked: tuple[int, ...] = ()
-    """The ids that `min_tokens` or a ban keeps from being chosen."""
+    """The ids that `min_tokens` or a ban keeps from being chosen, and that the model's run had `eos_bias` on."""
     steps: tuple[Step, ...] = ()
     """Every recorded step, including those past the ending."""
     remark: str | None = None
     """Why a server sent no more steps, when no brake explains it."""
     reported_reason: str | None = None
     """A server's own finish_reason, which its counts may contradict. None if the stream was closed before it came."""
+    displaced: Displaced | None = None
+    """Set when `steps` are a replay under another bias than the model ran with."""
 
     def __post_init__(self) -> None:
         check_whole("alternatives", self.alternatives, 0, MOST_ALTERNATIVES)
@@ -156,8 +159,34 @@ class Trace(Result):
 
     @cached_property
     def edits(self) -> tuple[Edit, ...]:
-        changed = ((index, step) for index, step in enumerate(self.steps) if step.forced or step.eos_banned)
+        changed = ((index, step) for index, step in enumerate(self.as_recorded.steps) if step.forced or step.eos_banned)
         return tuple(Edit(index, step.token_id if step.forced else None) for index, step in changed)
+
+    @property
+    def as_recorded(self) -> "Trace":
+        """The steps that the model generated, whatever bias has been replayed since."""
+        return self._undisplaced(self.displaced) if self.displaced else self
+
+    def _undisplaced(self, displaced: Displaced) -> "Trace":
+        bias = Bias(self.masked, displaced.eos_bias)
+        brakes = replace(self.brakes, eos_bias=bias.amount)
+        if not bias.acts_as(Bias(self.stop_ids, bias.amount)):
+            brakes = replace(brakes, stop_tokens=self.masked)
+        return replace(
+            self,
+            brakes=brakes,
+            steps=(*(with_blame(step, bias) for step in self.steps[: displaced.kept]), *displaced.steps),
+            remark=displaced.remark,
+            reported_reason=displaced.reported_reason,
+            displaced=None,
+        )
+
+    @cached_property
+    def bias_replay(self) -> BiasReplay:
+        """Of a trace as it was recorded."""
+        prompt_ids = None if self.model.encoder_decoder else set(self.prompt.ids)
+        bias = Bias(self.masked, self.brakes.eos_bias)
+        return BiasReplay(self.steps, bias, self.sampling, prompt_ids, self._why_scores_do_not_decide())
 
     @property
     def stop_ids(self) -> tuple[int, ...]:
@@ -185,10 +214,13 @@ class Trace(Result):
         stop: StopSequences | None = None,
         stop_tokens: StopTokens | None = None,
         max_tokens: int | None = None,
+        eos_bias: float | None = None,
         engine: str | None = None,
     ) -> Ending:
         """The ending under other brakes, without running the model. What is left out stays as recorded."""
-        return self.ending_under(self.matcher(self.brakes_with(stop, stop_tokens, max_tokens), rule_of(engine)))
+        brakes = self.brakes_with(stop, stop_tokens, max_tokens, eos_bias)
+        trace = self.with_brakes(brakes) if self._moves_bias(brakes) else self
+        return trace.ending_under(trace.matcher(brakes, rule_of(engine)))
 
     def ending_under(self, matcher: Matcher) -> Ending:
         ending = self._brake_ending(matcher)
@@ -202,7 +234,9 @@ class Trace(Result):
         valid = self.steps_valid_for(matcher)
         if valid == len(self.steps):
             ending = matcher.ending(self.stream)
-            return replace(ending, note=self.remark) if self.remark and not ending.finish_reason else ending
+            if ending.finish_reason:
+                return ending
+            return replace(ending, note=self.remark or self._why_bias_is_unknown())
         ending = matcher.ending(Stream(self.steps[:valid], self.prompt.tokens))
         return ending if ending.finish_reason else replace(ending, note=self._why_invalid(valid, matcher.rule))
 
@@ -210,6 +244,8 @@ class Trace(Result):
         """The same steps under other brakes, with EOS's rank and probability derived afresh."""
         if brakes == self.brakes:
             return self
+        if self._moves_bias(brakes):
+            return self.as_recorded._with_bias_of(brakes)
         if brakes.stop_tokens != self.brakes.stop_tokens:
             return replace(self, brakes=brakes)
         moved = copy.copy(self)  # only the ending depends on the other brakes, so the steps and their index stay
@@ -218,7 +254,13 @@ class Trace(Result):
             vars(moved).pop(derived, None)
         return moved
 
-    def brakes_with(self, stop: StopSequences | None, stop_tokens: StopTokens | None, max_tokens: int | None) -> Brakes:
+    def brakes_with(
+        self,
+        stop: StopSequences | None,
+        stop_tokens: StopTokens | None,
+        max_tokens: int | None,
+        eos_bias: float | None = None,
+    ) -> Brakes:
         ids = self.brakes.stop_tokens
         if stop_tokens is not None:
             ids = tuple(dict.fromkeys(self.find_token(token) for token in several(stop_tokens)))
@@ -226,6 +268,7 @@ class Trace(Result):
             stop_tokens=ids,
             stop=self.brakes.stop if stop is None else several(stop),
             max_tokens=self.brakes.max_tokens if max_tokens is None else max_tokens,
+            eos_bias=self.brakes.eos_bias if eos_bias is None else eos_bias,
         )
 
     def resolve(self, requested: RequestedBrakes, find_token: Callable[[int | str], int] | None = None) -> Brakes:
@@ -233,7 +276,12 @@ class Trace(Result):
         own = self.model.stop_ids("default") if requested.own_stop_tokens else ()
         ids = tuple(dict.fromkeys([*own, *map(find_token or self.find_token, requested.stop_tokens)]))
         is_default = requested.own_stop_tokens and ids == own
-        return Brakes(stop_tokens=None if is_default else ids, stop=requested.stop, max_tokens=requested.max_tokens)
+        return Brakes(
+            stop_tokens=None if is_default else ids,
+            stop=requested.stop,
+            max_tokens=requested.max_tokens,
+            eos_bias=requested.eos_bias,
+        )
 
     def token_name(self, token_id: int) -> int | str:
         """The token's spelling where that is sure to find it again, otherwise its id."""
@@ -252,7 +300,11 @@ class Trace(Result):
         same_ids = set(matcher.stop_ids) == set(self.masked)
         if self.sampling.min_tokens and (not same_ids or matcher.rule.min_tokens == "unsupported"):
             return 0
-        return len(self.steps) if same_ids else self._first_ban
+        if same_ids:
+            return len(self.steps)
+        if self.sampling.length_penalty_factor != 1:
+            return min(self._first_ban, self.sampling.length_penalty_start + 1)
+        return self._first_ban
 
     def find_token(self, token: int | str) -> int:
         """The id of a token given by id or spelling. A trace knows only the spellings that occur in it."""
@@ -309,7 +361,49 @@ class Trace(Result):
             stop_tokens=tuple(map(self.token_name, added)),
             stop=self.brakes.stop,
             max_tokens=self.brakes.max_tokens,
+            eos_bias=self.brakes.eos_bias,
         )
+
+    def _moves_bias(self, brakes: Brakes) -> bool:
+        """Whether these brakes bias other tokens, or by another amount."""
+        if brakes.eos_bias != self.brakes.eos_bias:
+            return True
+        return bool(brakes.eos_bias or self.displaced) and brakes.stop_tokens != self.brakes.stop_tokens
+
+    def _with_bias_of(self, brakes: Brakes) -> "Trace":
+        bias = Bias(self._stop_ids(brakes, OWN_RULE), brakes.eos_bias)
+        if bias.acts_as(Bias(self.masked, self.brakes.eos_bias)):
+            return replace(self, brakes=brakes)
+        spelled = {token.token_id: token for token in map(self.token, bias.ids) if token.bytes or token.special}
+        steps, kept = self.bias_replay.steps_under(bias, spelled)
+        displaced = Displaced(
+            eos_bias=self.brakes.eos_bias,
+            kept=kept,
+            steps=self.steps[kept:],
+            remark=self.remark,
+            reported_reason=self.reported_reason,
+        )
+        replayed = replace(self, brakes=brakes, steps=steps, displaced=displaced)
+        # What a server said of its own ending does not hold for another.
+        return replace(replayed, remark=None, reported_reason=None) if displaced.steps else replayed
+
+    def _why_scores_do_not_decide(self) -> str | None:
+        if not self.sampling.greedy or "temperature" in self.dropped_settings:
+            return "its tokens were sampled"
+        if self.model.server and self.sampling.has_penalty:
+            return "the server applied a penalty"
+        if constraints := self.extra_body.keys() - {"reasoning_effort"}:
+            return f"the server was sent {min(constraints)}"
+        if self.brakes.eos_bias and not self.model.capabilities.raw_scores:
+            return "the server's scores include the bias"
+        return None
+
+    def _why_bias_is_unknown(self) -> str | None:
+        if not self.displaced or not self.displaced.steps or self.displaced.kept < len(self.steps):
+            return None
+        note = f"With eos_bias {self.brakes.eos_bias:+g}, step {len(self.steps):,} may take another token"
+        obstacle = self.as_recorded.bias_replay.obstacle
+        return f"{note}: {obstacle}." if obstacle else f"{note}."
 
     def _stop_ids(self, brakes: Brakes, rule: Rule) -> tuple[int, ...]:
         if brakes.stop_tokens is not None:
@@ -319,6 +413,8 @@ class Trace(Result):
     def _why_invalid(self, step: int, rule: Rule) -> str:
         if self.sampling.min_tokens and rule.min_tokens == "unsupported":
             return f"{rule.name} has no min_tokens, so it may have produced other tokens."
-        cause = "min_tokens" if self.sampling.min_tokens else f"The ban at step {step}"
+        cause = "min_tokens masked" if self.sampling.min_tokens else f"The ban at step {step} masked"
+        if not self.sampling.min_tokens and step < self._first_ban:
+            cause = "The length penalty acted on"
         masked = listed(self.token(token_id).label for token_id in self.masked)
-        return f"{cause} masked {masked}; with other stop tokens the model may have produced other text."
+        return f"{cause} {masked}; with other stop tokens the model may have produced other text."

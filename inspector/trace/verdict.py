@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from inspector.common.wording import count, listed, one_line, quote
 from inspector.trace.matcher import Ending
+from inspector.trace.patterns import named_pushes, stop_pushes
 from inspector.trace.result import Status
 from inspector.trace.stop_rule import Reason
 from inspector.trace.tokens import UNNAMED_EOS_ID
@@ -89,6 +90,7 @@ def finish_line(trace: Trace, ending: Ending) -> str:
         parts.append("the server's own temperature")
     else:
         parts.append("greedy" if sampling.greedy else f"temperature {sampling.temperature:g}, {seed}")
+    parts += _pushes(trace)
     if not trace.model.capabilities.raw_scores and not sampling.greedy and sampling.temperature != 1:
         parts.append("probabilities are after temperature")
     parts.append(trace.model.choice.typed)
@@ -98,11 +100,27 @@ def finish_line(trace: Trace, ending: Ending) -> str:
     return " · ".join(parts)
 
 
+def _pushes(trace: Trace) -> list[str]:
+    sampling, bias = trace.sampling, trace.brakes.eos_bias
+    parts = [f"eos_bias {bias:+g}"] if bias else []
+    if trace.as_recorded.brakes.eos_bias and not trace.model.capabilities.raw_scores:
+        parts.append("probabilities are after the bias that the server was sent")
+    counted = {"frequency_penalty": sampling.frequency_penalty, "presence_penalty": sampling.presence_penalty}
+    parts += [f"{name} {value:g}" for name, value in counted.items() if value]
+    if sampling.counts_tokens and trace.model.server_kind in ("llama.cpp", "ollama"):
+        parts.append("this server's penalties count the prompt too")
+    if sampling.length_penalty_factor != 1:
+        parts.append(f"length penalty {sampling.length_penalty_factor:g} after step {sampling.length_penalty_start:,}")
+    return parts
+
+
 def _stop_token_verdict(trace: Trace, spelling: str, length: str) -> str:
     token_id = trace.find_token(spelling)
     step = trace.steps[trace.stream.first_step.get(token_id, -1)]
     if step.forced:
         return f"The forced stop token {step.label} ended the output after {length}."
+    if pushed := stop_pushes(trace, trace.stream.first_step.get(token_id, -1)):
+        return f"With {named_pushes(pushed)}, the stop token {step.label} ended the output after {length}."
     if token_id == UNNAMED_EOS_ID:
         return f"The model produced its stop token after {length}."
     if trace.prompt.messages and token_id in trace.model.stop_ids("template"):

@@ -11,7 +11,7 @@ from inspector.common.wording import unescape
 from inspector.hosting import sharing
 from inspector.storage.model_files import models_on_disk
 from inspector.trace.model_choice import ModelChoice
-from inspector.trace.settings import MOST_STOPS, MOST_TOKENS, SAMPLING_RANGES, Sampling
+from inspector.trace.settings import LARGEST_BIAS, MOST_STOPS, MOST_TOKENS, SAMPLING_RANGES, Sampling
 from inspector.tutorial.small_models import SUGGESTED_MODELS
 from inspector.ui import links, resources
 from inspector.ui.text_elements import note
@@ -20,6 +20,7 @@ DOWNLOAD: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore"}
 FORMATS = {"Auto": None, "Chat": True, "Raw": False}
 FORMAT_NAMES = {chat: name for name, chat in FORMATS.items()}
 STOP_SETTING = links.many([], MOST_STOPS)
+BIAS_SETTING = links.within(0.0, -LARGEST_BIAS, LARGEST_BIAS)
 SAMPLING_SETTINGS = {
     name: links.within(getattr(Sampling(), name), low, high) for name, (low, high) in SAMPLING_RANGES.items()
 }
@@ -28,6 +29,13 @@ _SAMPLING_HINTS: dict[str, dict[str, Any]] = {
     "top_k": {"help": "0 is off."},
     "seed": {"value": None, "placeholder": "random"},
     **{name: {"step": 0.05} for name in ("top_p", "min_p", "repetition_penalty")},
+    "frequency_penalty": {"step": 0.1, "help": "Taken off a token's score for each time that it is in the output."},
+    "presence_penalty": {"step": 0.1, "help": "Taken off the score of each token that is already in the output."},
+    "length_penalty_start": {"help": "The step after which the factor acts."},
+    "length_penalty_factor": {
+        "step": 0.01,
+        "help": "Above 1, raises EOS at each step: transformers' exponential_decay_length_penalty.",
+    },
 }
 _MODEL_HELP = (
     "A Hugging Face name, a folder, a GGUF file (`owner/repo/file.gguf` on Hugging Face), or `NAME@URL` for a model at "
@@ -167,6 +175,11 @@ def limit_setting(default: int) -> links.Setting:
 def sampling_input(name: str, key: str) -> None:
     low, high = SAMPLING_RANGES[name]
     st.number_input(name, low, high, **_SAMPLING_HINTS.get(name, {}), **kept(key))
+
+
+def eos_bias_input(key: str) -> None:
+    about = "Added to the stop tokens' scores. Above 0 the output ends sooner, and below 0 later."
+    st.number_input("eos_bias", -LARGEST_BIAS, LARGEST_BIAS, step=0.5, help=about, **kept(key))
 
 
 def stop_sequences_input(key: str) -> list[str]:

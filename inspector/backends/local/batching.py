@@ -36,7 +36,7 @@ def batches(
     for row in sorted(rows, key=_prompt_length):
         trace = row.start
         settings = (replace(trace.sampling, seed=None), trace.candidates, trace.masked, trace.alternatives)
-        groups[settings, len(row.steps), can_pad or _prompt_length(row)].append(row)
+        groups[settings, trace.brakes.eos_bias, len(row.steps), can_pad or _prompt_length(row)].append(row)
     for group in groups.values():
         batch: list[Recording] = []
         shared = shared_prefix([it.ids for it in {id(row.start.prompt): row.start.prompt for row in group}.values()])

@@ -1,5 +1,6 @@
 """From logits to a chosen token, with transformers' processors and in `generate()`'s order."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from inspector.trace.steps import Setting
 from inspector.trace.trace import Trace
 
 _BLOCK = 256
+_MOST_GROWTH = 1e20
 
 _Processor = Callable[[Tensor, Tensor], Tensor]
 """Takes the ids so far and the logits, and returns new logits."""
@@ -85,21 +87,53 @@ def _only_in_rows(chosen: list[bool], processor: _Processor) -> _Processor:
 
 def _masks(trace: Trace, checkpoint: Any, prompt_width: int, device: torch.device) -> list[tuple[Setting | None, Any]]:
     sampling, masks = trace.sampling, list[tuple[Setting | None, Any]]()
+    if trace.brakes.eos_bias and trace.masked:
+        masks.append(("eos_bias", _add_to(trace.masked, trace.brakes.eos_bias, device)))
     if sampling.repetition_penalty != 1:
         masks.append(
             ("repetition_penalty", generation.RepetitionPenaltyLogitsProcessor(float(sampling.repetition_penalty)))
         )
+    if sampling.frequency_penalty:
+        masks.append(("frequency_penalty", _count_penalty(sampling.frequency_penalty, prompt_width, once=False)))
+    if sampling.presence_penalty:
+        masks.append(("presence_penalty", _count_penalty(sampling.presence_penalty, prompt_width, once=True)))
     if sampling.min_tokens and trace.masked:
         masks.append(("min_tokens", _suppress_until(trace.masked, prompt_width + sampling.min_tokens, device)))
     forces_first = checkpoint.forced_bos_token_id is not None and prompt_width == 1
     if forces_first:
         masks.append(("forced_bos", generation.ForcedBOSTokenLogitsProcessor(checkpoint.forced_bos_token_id)))
+    if (decay := sampling.exponential_decay_length_penalty) and trace.masked:
+        masks.append(("length_penalty_factor", _length_penalty(*decay, trace.masked, prompt_width)))
     if checkpoint.suppress_tokens:
         masks.append(("suppress_tokens", generation.SuppressTokensLogitsProcessor(checkpoint.suppress_tokens, device)))
     if at_start := checkpoint.begin_suppress_tokens:
         opening = generation.SuppressTokensAtBeginLogitsProcessor(at_start, prompt_width + forces_first, device)
         masks.append(("suppress_tokens", opening))
     return masks
+
+
+def _add_to(ids: Sequence[int], amount: float, device: torch.device) -> _Processor:
+    """As `sequence_bias` does for single tokens, without a tensor as wide as the vocabulary."""
+    index = torch.tensor(ids, device=device)
+    return lambda history, logits: logits.index_copy(-1, index, logits[:, index] + amount)
+
+
+def _count_penalty(amount: float, prompt_width: int, once: bool) -> _Processor:
+    """OpenAI's and vLLM's penalties, which count the output and not the prompt."""
+
+    def process(history: Tensor, logits: Tensor) -> Tensor:
+        output = history[:, prompt_width:].to(logits.device)
+        counts = torch.zeros_like(logits).scatter_add_(-1, output, torch.ones_like(output, dtype=logits.dtype))
+        return logits - amount * (counts.clamp(max=1) if once else counts)
+
+    return process
+
+
+def _length_penalty(start: int, factor: float, ids: Sequence[int], prompt_width: int) -> _Processor:
+    """transformers' processor, which stops growing before it would overflow in steps past the ending."""
+    processor = generation.ExponentialDecayLengthPenalty((start, factor), list(ids), prompt_width)
+    longest = prompt_width + start + int(math.log(_MOST_GROWTH, factor)) if factor > 1 else None
+    return lambda history, logits: processor(history[:, :longest], logits)  # type: ignore[arg-type]
 
 
 def _suppress_until(ids: Sequence[int], until: int, device: torch.device) -> _Processor:

@@ -11,7 +11,7 @@ from inspector.backends.server.logprob_steps import scored_step
 from inspector.backends.server.server_vocabulary import ServerVocabulary
 from inspector.common.errors import InspectorError
 from inspector.trace.recording import Recording
-from inspector.trace.settings import LARGEST_SEED, MOST_TOKENS, Brakes
+from inspector.trace.settings import LARGEST_SEED, MOST_TOKENS
 from inspector.trace.steps import Step
 from inspector.trace.tokens import Token, ends_inside_character
 from inspector.trace.trace import Prompt, Trace
@@ -64,7 +64,7 @@ class Continuation:
             prompt=Prompt(tokens=tuple(Token(token_id=token_id, bytes=b"") for token_id in context)),
             steps=(),
             sampling=replace(start.sampling, seed=seed, min_tokens=min_tokens),
-            brakes=Brakes(max_tokens=most),
+            brakes=replace(start.brakes, stop=(), max_tokens=most),
         )
 
     def make_edit(self, request: Trace) -> None:

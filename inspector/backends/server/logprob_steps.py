@@ -64,4 +64,6 @@ def _stop_score(token_id: int, listed: list[tuple[int, bytes, float]], is_top_li
             return StopScore(rank if is_top_list else None, logprob)
         if token_id == UNNAMED_EOS_ID and (not data or looks_special(data)):
             return StopScore(None, None, below=index)  # this one may be EOS under a name that we do not know
-    return StopScore(None, None, below=len(listed) if is_top_list else 0)
+    if not (is_top_list and listed):
+        return StopScore(None, None)
+    return StopScore(None, None, below=len(listed), ceiling=listed[-1][2])

@@ -68,12 +68,14 @@ def proven_fix(
 
 
 def _brakes_of(trace: Trace, fix: Fix) -> Brakes:
-    return trace.brakes_with(*map(fix.settings.get, ("stop", "stop_tokens", "max_tokens")))
+    return trace.brakes_with(*map(fix.settings.get, ("stop", "stop_tokens", "max_tokens", "eos_bias")))
 
 
 def _replayed(trace: Trace, fix: Fix) -> Trace:
     brakes = _brakes_of(trace, fix)
-    if brakes.stop_tokens != trace.brakes.stop_tokens:  # each step is then scored afresh, so only those needed are kept
+    is_biased = brakes.eos_bias or trace.brakes.eos_bias or trace.displaced
+    # With other stop tokens each step is scored afresh, so only those needed are kept.
+    if brakes.stop_tokens != trace.brakes.stop_tokens and not is_biased:
         ending = trace.ending_under(trace.matcher(brakes))
         if ending.reason in STOPPED:
             return replace(trace, brakes=brakes, steps=trace.steps[: ending.tokens])

@@ -1,10 +1,10 @@
 """A sampler setting that kept the model from stopping when it wanted to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from math import inf
 
-from inspector.common.wording import count, percent
+from inspector.common.wording import count, listed, percent
 from inspector.findings import rules
 from inspector.findings.finding import Finding, Fix
 from inspector.trace.patterns import near_misses
@@ -13,8 +13,12 @@ from inspector.trace.steps import Step
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
 
-_OFF = asdict(Sampling()) | {"temperature": 1.0}
+_OFF = asdict(Sampling()) | {"temperature": 1.0, "eos_bias": 0.0}
 _WHY = {
+    "eos_bias": "A negative bias lowers the stop tokens at every step.",
+    "frequency_penalty": "The penalty lowers every token that is already in the output.",
+    "presence_penalty": "The penalty lowers every token that is already in the output.",
+    "length_penalty_factor": "A factor below 1 lowers the stop tokens more with each step.",
     "repetition_penalty": "The penalty lowers every token already seen, and chat prompts contain the stop token.",
     "min_tokens": "Text forced past a finished answer is usually padding.",
     "suppress_tokens": "The checkpoint's generation_config.json suppresses it.",
@@ -32,7 +36,8 @@ def findings(trace: Trace) -> Iterator[Finding]:
         step, adjustable = trace.steps[index], setting in _OFF
         # Trimming a runner-up is what top-k and top-p are for, and harmless if the model stopped later.
         harmless = step.eos_rank != 1 and trace.ending.reason is Reason.STOP_TOKEN
-        name = f"{setting} {getattr(trace.sampling, setting):g}" if adjustable else setting
+        owner = trace.brakes if setting == "eos_bias" else trace.sampling
+        name = f"{setting} {getattr(owner, setting):g}" if adjustable else setting
         yield Finding.of(
             rules.EOS_HELD_BACK,
             f"EOS was {'the top choice' if step.eos_rank == 1 else 'close'} at step {index}, and {name} held it back.",
@@ -43,6 +48,11 @@ def findings(trace: Trace) -> Iterator[Finding]:
             Fix(f"Run with {setting} {_OFF[setting]:g}", {setting: _OFF[setting]}) if adjustable else None,
             severity="note" if harmless else "warning",
         )
+
+
+def without_pushes(pushes: Iterable[str]) -> Fix:
+    settings = {name: _OFF[name] for name in pushes}
+    return Fix(f"Set {listed(f'{name} to {value:g}' for name, value in settings.items())}", settings)
 
 
 def _setting_that_held_eos(trace: Trace, step: Step) -> str | None:

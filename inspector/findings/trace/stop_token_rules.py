@@ -5,8 +5,17 @@ from collections.abc import Iterator
 from inspector.common.wording import count, listed, percent, quote
 from inspector.findings import rules
 from inspector.findings.finding import Finding, Fix
+from inspector.findings.trace.sampler_rules import without_pushes
 from inspector.trace.lookalikes import is_mention, spelled_as_text
-from inspector.trace.patterns import delivered, end_token_ids, has_content, only_closes_reasoning, unheeded_end
+from inspector.trace.patterns import (
+    delivered,
+    end_token_ids,
+    has_content,
+    named_pushes,
+    only_closes_reasoning,
+    stop_pushes,
+    unheeded_end,
+)
 from inspector.trace.stop_rule import Reason
 from inspector.trace.trace import Trace
 
@@ -43,7 +52,13 @@ def _too_early(trace: Trace) -> Iterator[Finding]:
     if step.forced:
         return
     evidence = f"{step.label} came at step {index} with probability {percent(step.probability)}."
-    if trace.turn.ended_in == "reasoning":
+    in_reasoning = trace.turn.ended_in == "reasoning"
+    if (pushes := stop_pushes(trace, index)) and (in_reasoning or not has_content(trace)):
+        rule = rules.STOP_INSIDE_REASONING if in_reasoning else rules.EMPTY_ANSWER
+        title = f"With {named_pushes(pushes)}, the output ended before the answer began."
+        remedy = "The stop token was not the model's first choice there. Push it less."
+        yield Finding.of(rule, title, evidence, remedy, index, without_pushes(pushes))
+    elif in_reasoning:
         title = "A stop token ended the output in its reasoning, before the answer."
         others = [token_id for token_id in trace.stop_ids if token_id != step.token_id]
         if others and step.token_id not in trace.model.stop_ids("template", "tokenizer"):

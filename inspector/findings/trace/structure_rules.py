@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from inspector.common.wording import quote, tail
 from inspector.findings import rules
 from inspector.findings.finding import Finding
+from inspector.findings.trace.sampler_rules import without_pushes
 from inspector.findings.trace.stop_sequence_rules import removal_of
 from inspector.trace.chat_headers import last_message
-from inspector.trace.patterns import unheeded_end
+from inspector.trace.patterns import named_pushes, stop_pushes, unheeded_end
 from inspector.trace.stop_rule import Reason
 from inspector.trace.structures import open_json, open_structure
 from inspector.trace.tool_calls import is_whole_json
@@ -24,6 +25,9 @@ def findings(trace: Trace) -> Iterator[Finding]:
     if ending.reason is Reason.STOP_SEQUENCE:
         cause, fix = f"The stop sequence {quote(ending.matched or '')}", removal_of(trace, ending.matched or "")
         remedy = "Remove the stop sequence, or use one that cannot occur inside. Its own text is never returned."
+    elif ending.reason is Reason.STOP_TOKEN and (pushes := stop_pushes(trace, ending.tokens - 1)):
+        cause, fix = f"With {named_pushes(pushes)}, a stop token", without_pushes(pushes)
+        remedy = "The stop token was not the model's first choice there. Push it less."
     elif ending.reason is Reason.STOP_TOKEN:
         cause = "A stop token"
         remedy = "Check that this token ends only whole turns. If it does, retry, or constrain the output's format."

@@ -5,7 +5,14 @@ import streamlit as st
 from inspector.trace.batch import MOST_SAMPLES
 from inspector.trace.settings import MOST_TOKENS
 from inspector.ui.forecast import form
-from inspector.ui.pickers import kept, models_picker, prompt_and_run, sampling_input, stop_sequences_input
+from inspector.ui.pickers import (
+    eos_bias_input,
+    kept,
+    models_picker,
+    prompt_and_run,
+    sampling_input,
+    stop_sequences_input,
+)
 from inspector.ui.prompt_set_input import PromptSet, prompt_set_input
 
 PROMPT_SET_KEY = "fc_set"
@@ -25,6 +32,10 @@ def settings() -> None:
         with column:
             sampling_input(name, f"fc_{name}")
     stop_sequences_input("fc_stop")
+    with st.expander("Bias and penalties"):
+        eos_bias_input("fc_eos_bias")
+        for name in form.PENALTIES:
+            sampling_input(name, f"fc_{name}")
 
 
 def prompts_and_run() -> tuple[PromptSet, bool]:

@@ -15,11 +15,12 @@ from inspector.tutorial.small_models import INSTRUCT
 from inspector.ui import links
 from inspector.ui.batch_jobs import departures
 from inspector.ui.links import Fields
-from inspector.ui.pickers import SAMPLING_SETTINGS, STOP_SETTING, limit_setting, offered
+from inspector.ui.pickers import BIAS_SETTING, SAMPLING_SETTINGS, STOP_SETTING, limit_setting, offered, sampling_fields
 from inspector.ui.prompt_set_input import PromptSet
 
 SOURCES = ONE_PROMPT, PROMPT_SET = ("One prompt", "A prompt set")
 MOST_SERIES = 3
+PENALTIES = ("frequency_penalty", "presence_penalty", "length_penalty_start", "length_penalty_factor")
 
 
 def link() -> links.Link:
@@ -33,6 +34,8 @@ def link() -> links.Link:
         "top_p": SAMPLING_SETTINGS["top_p"],
         "seed": SAMPLING_SETTINGS["seed"]._replace(default=0),
         "stop": STOP_SETTING,
+        "eos_bias": BIAS_SETTING,
+        **{name: SAMPLING_SETTINGS[name] for name in PENALTIES},
         "limit": limit_setting(40),
     }
     return links.Link("fc_", settings)
@@ -46,6 +49,7 @@ def requests_of(fields: Mapping[str, Any], prompt_set: PromptSet) -> list[BatchR
     prompts, source = prompt_set if fields["source"] == PROMPT_SET else PromptSet((fields["prompt"],))
     options = {"max_tokens": fields["cap"], "top_p": fields["top_p"], "seed": fields["seed"]}
     options["stop"] = list(map(unescape, fields["stop"]))
+    options |= {name: fields[name] for name in ("eos_bias", *PENALTIES)}
     requests = []
     for choice, temperature in product(map(ModelChoice.parse, fields["models"]), fields["temperatures"]):
         request = forecast_request(choice, prompts, fields["samples"], temperature=temperature, **options)
@@ -67,6 +71,8 @@ def fields_of(forecast: Forecast) -> Fields:
         "top_p": float(first.settings.sampling.top_p),
         "seed": first.settings.sampling.seed,
         "stop": list(map(escape, first.settings.brakes.stop)),
+        "eos_bias": first.settings.brakes.eos_bias,
+        **{name: sampling_fields(first.settings.sampling)[name] for name in PENALTIES},
         "limit": forecast.limit,
     }
 
@@ -83,6 +89,7 @@ def moved(fields: Mapping[str, Any], prompt_set: PromptSet, made: Sequence[Batch
     brakes = {
         "stop sequences": any(own.stop != other.stop for own, other in pairs),
         "stop tokens": any(other.stop_tokens or not other.own_stop_tokens for _, other in pairs),
+        "eos_bias": any(own.eos_bias != other.eos_bias for own, other in pairs),
         "maximum tokens per sample": any(own.max_tokens != other.max_tokens for own, other in pairs),
     }
     return departures(asked, made) + [name for name, differs in brakes.items() if differs]

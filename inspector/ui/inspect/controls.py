@@ -16,6 +16,7 @@ from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.pickers import (
     FORMATS,
     choices,
+    eos_bias_input,
     kept,
     max_tokens_input,
     model_picker,
@@ -26,6 +27,17 @@ from inspector.ui.pickers import (
     typed_list,
 )
 from inspector.ui.text_elements import note
+
+_SAMPLING_ROWS = (
+    ("temperature", "top_k"),
+    ("top_p", "min_p"),
+    ("min_tokens", "seed"),
+    ("repetition_penalty",),
+    ("frequency_penalty",),
+    ("presence_penalty",),
+    ("length_penalty_start",),
+    ("length_penalty_factor",),
+)
 
 
 def model_and_format() -> None:
@@ -61,6 +73,7 @@ def brakes(workspace: Workspace) -> None:
             note(f"{trace.model.choice.label} has {own}.")
     stop_sequences_input("stop")
     max_tokens_input("max_tokens")
+    eos_bias_input("eos_bias")
 
 
 def conversation() -> None:
@@ -100,7 +113,7 @@ def sampling(workspace: Workspace) -> None:
         if not section.open:
             return
         st.caption("These change which tokens come, so they apply from the next Run.")
-        for row in (("temperature", "top_k"), ("top_p", "min_p"), ("repetition_penalty",), ("min_tokens", "seed")):
+        for row in _SAMPLING_ROWS:
             for column, name in zip(st.columns(len(row)), row, strict=True):
                 with column:
                     sampling_input(name, name)

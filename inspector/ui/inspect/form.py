@@ -26,6 +26,7 @@ from inspector.tutorial.small_models import BASE, GPT2, INSTRUCT
 from inspector.ui import links
 from inspector.ui.links import Fields
 from inspector.ui.pickers import (
+    BIAS_SETTING,
     FORMAT_NAMES,
     FORMATS,
     SAMPLING_SETTINGS,
@@ -77,6 +78,7 @@ def link() -> links.Link:
         "stop_tokens": links.many([OWN_STOP_TOKENS], MOST_STOPS + 1),
         "stop": STOP_SETTING,
         "max_tokens": limit_setting(DEFAULT_MAX_TOKENS),
+        "eos_bias": BIAS_SETTING,
         "alternatives": links.within(DEFAULT_ALTERNATIVES, 0, MOST_ALTERNATIVES),
         # These two have no widget. A link needs them to bring back a branch, and the tokens past the ending.
         "overrun": links.within(OVERRUN, 0, MOST_TOKENS),
@@ -119,6 +121,7 @@ def brakes_of(fields: Mapping[str, Any]) -> RequestedBrakes:
         stop_tokens=tuple(typed_token(typed) for typed in fields["stop_tokens"] if typed != OWN_STOP_TOKENS),
         stop=tuple(map(unescape, fields["stop"])),
         max_tokens=fields["max_tokens"],
+        eos_bias=fields["eos_bias"],
     )
 
 
@@ -150,6 +153,7 @@ def brake_fields(brakes: RequestedBrakes) -> Fields:
         "stop_tokens": [*own, *map(as_typed, brakes.stop_tokens)],
         "stop": list(map(escape, brakes.stop)),
         "max_tokens": brakes.max_tokens,
+        "eos_bias": brakes.eos_bias,
     }
 
 

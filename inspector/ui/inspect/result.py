@@ -104,6 +104,8 @@ def chart(workspace: Workspace, trace: Trace) -> None:
 
 
 def scores(workspace: Workspace, trace: Trace) -> None:
+    if not trace.steps:  # a bias can leave the very first in doubt
+        return
     if not trace.model.capabilities.continues:
         step_panel(workspace.panel(trace), "step_panel", _CHART)
         note(trace.model.cannot("branch, or record past the ending"))

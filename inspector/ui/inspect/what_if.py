@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import streamlit as st
 
+from inspector.analysis.bias_sweep import sweep_bias
 from inspector.analysis.compare_engines import ASSUMPTION, compare_engines
 from inspector.analysis.engine_settings import TARGETS, settings_for
 from inspector.analysis.sweep import sweep
 from inspector.common.wording import one_line, tail, whole
 from inspector.findings.finding import Finding
 from inspector.findings.trace.fix_trial import without_fixes
+from inspector.render.bias_chart import bias_chart
 from inspector.render.ending_styles import STYLES
 from inspector.render.figures import GREY, Figure, chart_text, vertical_line
 from inspector.render.safe_html import icon, reason_label, safe
@@ -69,6 +71,23 @@ def sweep_chart(trace: Trace) -> None:
     }
     show_figure(Figure(bars, layout, 100 + 42 * len(rows), "Which brake ends the output for each max_tokens"), "sweep")
     note("Select any text in the ribbon to try it as a stop sequence.")
+    _bias_sweep(trace)
+
+
+def _bias_sweep(trace: Trace) -> None:
+    swept, now = sweep_bias(trace), trace.brakes.eos_bias
+    st.html(f"<p><strong>{safe(swept.sentence)}</strong></p>")
+    if figure := bias_chart(swept, now):
+        show_figure(figure, "bias_sweep")
+    rows = [
+        [
+            safe(row.label),
+            f"{icon(row.ending.reason)} {safe(row.outcome)}",
+            f'<span class="si-mono">{safe(row.last_words)}</span>',
+        ]
+        for row in swept.rows
+    ]
+    table(["eos_bias", "Ending", "Text"], rows, [row.lowest <= now <= row.highest for row in swept.rows])
 
 
 def engines(trace: Trace) -> None:

@@ -68,16 +68,17 @@ class Workspace:
     def trace(self) -> Trace | None:
         return self.branches[self.shown].trace if self.branches else None
 
-    def run(self, request: Request) -> None:
+    def run(self, request: Request, kind: _Kind = "new run") -> None:
         def begin(model: Model) -> Recording:
             return model.start_request(request if model.info.capabilities.continues else replace(request, overrun=0))
 
-        self._start(Pending("new run", request), request.model, begin)
+        self._start(Pending(kind, request), request.model, begin)
 
     def go_on(self) -> None:
         """Generate the steps that the brakes in force still lack, or all of them if the back end cannot continue."""
         if self.trace and not self.trace.model.capabilities.continues:
-            self.run(self.trace.request)
+            # A run under another bias is kept beside the first, so that the bias can be taken back.
+            self.run(self.trace.request, "extension" if self.trace.displaced else "new run")
         else:
             self._continue("extension", lambda model, trace: model.start_extension(trace, overrun=OVERRUN))
 

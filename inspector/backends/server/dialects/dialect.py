@@ -49,7 +49,7 @@ class Dialect:
     """Whether a special token comes with an id and no text."""
     raw_scores: ClassVar = True
     """Whether its log probabilities are taken before temperature."""
-    settings: ClassVar = {"temperature": "temperature", "top_p": "top_p"}
+    settings: ClassVar = {it: it for it in ("temperature", "top_p", "frequency_penalty", "presence_penalty")}
     """The sampling settings that it has, under its own names."""
 
     def __init__(self, endpoint: Endpoint, model: str, card: Body) -> None:
@@ -107,6 +107,7 @@ class Dialect:
         """The path and body that generate the trace's tokens, with no stop sequences and no scores."""
         prompt = trace.prompt
         body: Body = {"model": self.model, "max_tokens": trace.brakes.max_tokens, **self._sampling(trace)}
+        body |= self._bias(trace)
         if not prompt.messages:
             return "completions", body | {"prompt": prompt.raw}
         if self.endpoint.address == OPENAI:  # its newer models refuse the name that all other servers know
@@ -137,6 +138,18 @@ class Dialect:
         if sampling.seed is not None and (trace.seed_given or not sampling.greedy):
             body["seed"] = sampling.seed % 2**31  # llama.cpp and Ollama keep 32 bits
         return body
+
+    def _bias(self, trace: Trace) -> Body:
+        if not (trace.brakes.eos_bias and trace.stop_ids):
+            return {}
+        if min(trace.stop_ids) < 0:
+            raise InspectorError(
+                f"The server at {self.endpoint.address} does not give its stop token's id, "
+                "so eos_bias cannot be sent as logit_bias. Leave it out."
+            )
+        if "logit_bias" in trace.extra_body:
+            raise InspectorError("Give eos_bias or a logit_bias in the extra body, not both.")
+        return {"logit_bias": {str(token_id): trace.brakes.eos_bias for token_id in trace.stop_ids}}
 
     def _negotiated(self, attempt: Callable[[Body], _T], trace: Trace, body: Body) -> tuple[_T, dict[str, str]]:
         ours = ["logprobs", "stream", "stream_options", "max_tokens"]

@@ -20,7 +20,7 @@ from inspector.trace.tokens import stand_in_id
 from inspector.trace.trace import Prompt, Trace
 
 _DEFAULTS = {"temperature": 0.8, "top_k": 40, "top_p": 0.9, "repeat_penalty": 1.1}
-_UNRECORDED_SAMPLERS_OFF = {"presence_penalty": 0, "frequency_penalty": 0, "typical_p": 1}
+_UNRECORDED_SAMPLERS_OFF = {"typical_p": 1}
 _PENALTY_WINDOW = 2**17  # in effect the whole context, as in transformers
 _MOST_SCORES = 20
 _MOST_REPEATS = 30
@@ -80,9 +80,11 @@ class Ollama(Dialect):
         return read_event(self.endpoint.post(path, body | {"stream": False}))
 
     def request(self, trace: Trace) -> tuple[str, Body]:
+        if trace.brakes.eos_bias:
+            raise InspectorError("Ollama has no logit_bias, so it cannot apply eos_bias. Leave it out.")
         prompt, extra = trace.prompt, self.extra_fields(trace)
         options = {"num_predict": trace.brakes.max_tokens, **self._sampling(trace), **_UNRECORDED_SAMPLERS_OFF}
-        if trace.sampling.repetition_penalty != 1:
+        if trace.sampling.has_penalty:
             options["repeat_last_n"] = _PENALTY_WINDOW
         # By default Ollama drops tokens that do not fit its context, and does not say so.
         body: Body = {"model": self.model, "truncate": False, "shift": False}

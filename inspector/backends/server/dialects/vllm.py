@@ -74,6 +74,11 @@ class Vllm(IdDialect):
         ids = [token_id for token_id in trace.brakes.stop_tokens or () if token_id >= 0]
         return super().brakes(trace) | ({"stop_token_ids": ids} if ids else {})
 
+    def stateful_setting(self, trace: Trace) -> str | None:
+        """These penalties count the output and not the prompt."""
+        in_use = (name for name in ("frequency_penalty", "presence_penalty") if getattr(trace.sampling, name))
+        return next(in_use, None) or super().stateful_setting(trace)
+
 
 class Sglang(Vllm):
     kind = "sglang"
