@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from inspector.api.result_files import export_html, open_result, open_trace
     from inspector.api.saved_runs import SavedRuns
     from inspector.api.stop_callback import StopCallback
+    from inspector.api.suggest import suggest
     from inspector.api.track import track
     from inspector.api.try_fix import try_fix
     from inspector.api.wrap import wrap
@@ -76,6 +77,7 @@ __all__ = [
     "read_prompts",
     "readiness",
     "settings_for",
+    "suggest",
     "sweep",
     "track",
     "try_fix",
@@ -112,6 +114,7 @@ _IMPORTED_ON_USE = {
     "read_prompts": "inspector.storage.prompt_files",
     "readiness": "inspector.analysis.readiness",
     "settings_for": "inspector.analysis.engine_settings",
+    "suggest": "inspector.api.suggest",
     "sweep": "inspector.analysis.sweep",
     "track": "inspector.api.track",
     "try_fix": "inspector.api.try_fix",

@@ -2,7 +2,7 @@ import streamlit as st
 
 from inspector.render.comparison_view import comparison_headline
 from inspector.ui import shell
-from inspector.ui.compare import controls, form, gate_results, one_prompt, prompt_set, runs
+from inspector.ui.compare import controls, form, gate_results, one_prompt, prompt_set, runs, suggestions
 from inspector.ui.jobs import follow
 from inspector.ui.save_panel import save_and_export
 from inspector.ui.text_elements import moved_notice, reporting
@@ -49,6 +49,8 @@ with reporting():
                 gates = runs.gates_of(run).against(baseline, comparison)
             gate_results.verdicts(comparison, baseline, gates)
         st.html(comparison_headline(comparison))
+        if mode == form.PROMPT_SET and not is_running:
+            suggestions.which_settings(linkable.result)
         (one_prompt if comparison.is_single and mode != form.PROMPT_SET else prompt_set).results(comparison)
         if gate := gate_results.gate_to_keep(gates):
             save_and_export(gate.recorded, gate.shown)

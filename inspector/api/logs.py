@@ -35,7 +35,7 @@ def read_logs(
 ) -> LogReport:
     """How the calls in one or more log files ended, and why. Only counts are kept; `on_call` gets each call."""
     request = LogRequest(
-        files=tuple(dict.fromkeys(fspath(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths))),
+        files=file_names(paths),
         fields=dict(fields or {}),
         by=tuple(dict.fromkeys(several(by))),
         encoding=encoding,
@@ -52,7 +52,7 @@ def run_logs(
     """`uploads` holds the content of each file, if they are not on disk. What was read before a failure is kept."""
     counter, parts, status, problem = LogCounter(request, on_call), [], Status.WHOLE, None
     try:
-        for file in _log_files(request, uploads):
+        for file in log_files(request, uploads):
             with other_stripes(request, file, 1 if on_call else stripe_count(file)) as others:
                 count_stripe(counter, file, 0, len(others) + 1, progress)
                 parts += [other() for other in others]
@@ -68,13 +68,17 @@ def run_logs(
 
 def find_row(request: LogRequest, uploads: Sequence[bytes], name: str, line: int, place: int = 0) -> LogRow:
     """One row again, since a report keeps none. `place` chooses among the spans that share a line."""
-    file = _log_files(request, uploads)[request.files.index(name)]
+    file = log_files(request, uploads)[request.files.index(name)]
     if row := next(islice(file.rows(only=line.__eq__), place, None), None):
         return row
     raise InspectorError(f"{name} has no call in line {line}.")
 
 
-def _log_files(request: LogRequest, uploads: Sequence[bytes]) -> list[LogFile]:
+def file_names(paths: Paths) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(fspath(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)))
+
+
+def log_files(request: LogRequest, uploads: Sequence[bytes]) -> list[LogFile]:
     contents: Sequence[bytes | None] = uploads or [None] * len(request.files)
     return [
         LogFile(name=name, content=content, fields=request.fields, by=request.by, encoding=request.encoding)

@@ -11,6 +11,7 @@ from inspector.analysis.explanation import Explanation
 from inspector.analysis.forecast import Forecast
 from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.logs.log_report import LogReport
+from inspector.analysis.suggest.suggested_settings import SuggestedSettings
 from inspector.analysis.tracking.tracking_result import Tracking
 from inspector.common.errors import InspectorError
 from inspector.render import html_export
@@ -96,6 +97,15 @@ KINDS = {
             Tracking.document,
             Tracking.csv,
             html_export.tracking_page,
+        ),
+        Kind(
+            "suggestion",
+            SuggestedSettings,
+            _summary,
+            lambda result: [result.request.subject],
+            SuggestedSettings.document,
+            SuggestedSettings.csv,
+            html_export.suggestion_page,
         ),
         Kind(
             "check",

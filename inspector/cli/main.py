@@ -20,6 +20,7 @@ _COMMANDS = {
     **dict.fromkeys(("trace", "replay", "extend", "branch"), "trace_commands"),
     **dict.fromkeys(("compare", "forecast"), "batch_commands"),
     "gate": "gate_command",
+    "suggest": "suggest_command",
     "track": "track_command",
     "explain": "explain_command",
     "logs": "logs_command",

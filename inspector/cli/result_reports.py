@@ -16,12 +16,14 @@ from inspector.analysis.logs.log_report import LogReport
 from inspector.analysis.missing_rows import missing_rows, problems
 from inspector.analysis.readiness import readiness
 from inspector.analysis.setup_differences import SetupDifferences
+from inspector.analysis.suggest.suggested_settings import SuggestedSettings
 from inspector.analysis.tracking.tracking_result import Tracking
 from inspector.api.result_files import report
 from inspector.cli.analysis_report import print_findings
 from inspector.cli.call_report import print_explanation
 from inspector.cli.gate_report import print_gate
 from inspector.cli.log_report import print_log_report
+from inspector.cli.suggestion_report import print_suggestions
 from inspector.cli.terminal import output, plain_table, print_json, print_line
 from inspector.cli.tracking_report import print_tracking
 from inspector.common.wording import one_line, quote
@@ -47,6 +49,7 @@ def _print(result: Result) -> None:
 _print.register(Explanation, print_explanation)
 _print.register(Gate, print_gate)
 _print.register(LogReport, print_log_report)
+_print.register(SuggestedSettings, print_suggestions)
 _print.register(Tracking, print_tracking)
 
 

@@ -12,10 +12,11 @@ from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.logs.log_report import LogReport
 from inspector.analysis.missing_rows import problems
 from inspector.analysis.readiness import readiness
+from inspector.analysis.suggest.suggested_settings import SuggestedSettings
 from inspector.analysis.tracking.tracking_result import Tracking
 from inspector.common.wording import quote
 from inspector.findings.trace import diagnose
-from inspector.render import comparison_view, log_view
+from inspector.render import comparison_view, log_view, suggestion_view
 from inspector.render.audit_view import audit_headline, example_lengths_chart
 from inspector.render.call_view import call_text_html, correction_html, verdict_html
 from inspector.render.check_view import check_headline, check_tables
@@ -88,6 +89,12 @@ def gate_page(gate: Gate, most_steps: int = MOST_STEPS) -> Page:
 def tracking_page(tracking: Tracking) -> Page:
     overview = f'{tracking_overview(tracking)}<div class="si-grid">{checkpoints_table(tracking)}</div>'
     return Page("Training run", overview, tracking_chart(tracking), [])
+
+
+def suggestion_page(result: SuggestedSettings) -> Page:
+    parts = [suggestion_view.suggestion_overview(result), suggestion_view.other_cuts(result)]
+    parts += [f"<h2>Settings to paste</h2>{suggestion_view.settings_html(best)}" for best in result.suggestions[:1]]
+    return Page("Suggested settings", "".join(parts), None, [])
 
 
 def check_page(check: ModelCheck) -> Page:

@@ -14,15 +14,17 @@ from inspector.analysis.length_curve import SHARES
 from inspector.analysis.logs.log_report import LogReport
 from inspector.analysis.missing_rows import problems
 from inspector.analysis.readiness import readiness
+from inspector.analysis.suggest.suggested_settings import SuggestedSettings
 from inspector.analysis.tracking.tracking_result import Tracking
 from inspector.calls.verdict import evidence, facts_line
 from inspector.common.errors import InspectorError
 from inspector.common.wording import count, escape, percent, quote, whole
 from inspector.findings.trace import diagnose
-from inspector.render import comparison_view, gate_view, log_view, run_commands, tracking_view
+from inspector.render import comparison_view, gate_view, log_view, run_commands, suggestion_view, tracking_view
 from inspector.render.command_lines import Script, field_options
 from inspector.render.ending_styles import STYLES
 from inspector.render.markdown_layout import MOST_EXAMPLES, MOST_ROWS, Example, Report, written
+from inspector.render.suggestion_command import suggestion_script
 from inspector.render.without_paths import without_paths
 from inspector.storage.prompt_files import prompt_text
 from inspector.trace.patterns import STOPPED
@@ -168,6 +170,25 @@ def _tracking(tracking: Tracking) -> Report:
         table=[tracking_view.COLUMNS, *map(tracking_view.checkpoint_cells, shown)],
         examples=examples,
         script=run_commands.tracking_script(tracking),
+    )
+
+
+@report_of.register
+def _suggestion(result: SuggestedSettings) -> Report:
+    return Report(
+        title=f"Suggested settings for {result.request.subject}",
+        verdict=result.summary,
+        notes=[result.basis, suggestion_view.TABLE_NOTE if result.suggestions else "", " ".join(result.notes)],
+        table=[suggestion_view.COLUMNS, *suggestion_view.figure_cells(result)],
+        examples=[
+            Example(
+                f"{label}, {it.name}: {it.example.place.lower()} loses {quote(it.example.removed)} and keeps:",
+                it.example.kept,
+            )
+            for label, it in suggestion_view.contrast(result)
+            if it.example
+        ],
+        script=suggestion_script(result.request),
     )
 
 

@@ -20,6 +20,7 @@ from inspector.ui.logs.one_call import show_explanation
 from inspector.ui.pickers import kept
 from inspector.ui.resources import saved_runs
 from inspector.ui.result_links import PAGE_OF_KIND, SAVED, link_to, page_link
+from inspector.ui.suggestion_panel import show_suggestions
 from inspector.ui.text_elements import note, reporting
 
 LINK = links.Link("saved_", {"search": links.Setting(""), "page": links.within(1, 1, 10**9)})
@@ -33,10 +34,11 @@ def _show_tracking(tracking: Tracking, key: str) -> None:
     st.html(checkpoints_table(tracking))
 
 
-# A log's text never goes behind a link, and tracking has no page of its own.
+# A log's text never goes behind a link, and tracking and suggestions have no page of their own.
 _SHOWN_HERE: dict[str, Callable[[Any, str], object]] = {
     "explanation": show_explanation,
     "log": lambda report, key: st.html(log_overview(report)),
+    "suggestion": show_suggestions,
     "tracking": _show_tracking,
 }
 

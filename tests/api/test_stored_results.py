@@ -35,6 +35,7 @@ def results(tiny, tiny_folder):
         "forecast": tiny.forecast("ab", samples=2, max_tokens=2, alternatives=1),
         "gate": inspector.gate(tiny, tiny, ["ab", "cd"], max_tokens=2, alternatives=1),
         "tracking": inspector.track(tiny_folder, [("ab", "cd"), ("cd", "ab")], base=tiny_folder),
+        "suggestion": inspector.suggest(tiny, ["ab", "cd", "ef", "gh"], max_tokens=4, alternatives=1),
         "check": inspector.check(INSTRUCT),
         "audit": inspector.audit(EXAMPLE_FILE, INSTRUCT, 64),
         "explanation": inspector.explain(example_call()),
@@ -68,7 +69,7 @@ def test_a_file_opens_without_fields_that_have_defaults_and_with_unknown_ones(re
     assert opened.request == results[kind].request
 
 
-@pytest.mark.parametrize("kind", ["comparison", "forecast", "tracking", "check", "audit"])
+@pytest.mark.parametrize("kind", ["comparison", "forecast", "tracking", "suggestion", "check", "audit"])
 @settings(max_examples=150)
 @given(data=st.data())
 def test_any_changed_value_is_refused_or_leaves_a_usable_result(results, kind, data):

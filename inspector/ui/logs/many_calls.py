@@ -17,6 +17,7 @@ from inspector.ui.finding_cards import finding_cards
 from inspector.ui.jobs import outcome
 from inspector.ui.logs.call_table import call_table
 from inspector.ui.logs.log_runs import LogRun, current_job
+from inspector.ui.logs.suggestions import which_settings
 from inspector.ui.pickers import DOWNLOAD, kept, kept_upload
 from inspector.ui.save_panel import copy_button
 from inspector.ui.text_elements import note, reporting
@@ -54,6 +55,7 @@ def _report(run: LogRun) -> None:
         "Outcomes": lambda: _outcomes(report),
         "Findings": lambda: _findings(report),
         "Limit": lambda: _limit(report),
+        "Which settings?": lambda: which_settings(run),
         "Calls": lambda: call_table(run),
         "Bad rows": lambda: _bad_rows(report),
         "Download": lambda: _downloads(run),
