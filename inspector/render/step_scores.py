@@ -5,21 +5,23 @@ import math
 from typing import Any
 
 from inspector.common.wording import one_line, percent
-from inspector.trace.steps import Step, StopScore
+from inspector.trace.patterns import named_pushes, stop_pushes
+from inspector.trace.steps import StopScore
 from inspector.trace.tokens import shown_id
 from inspector.trace.trace import Trace
 
 
 def panel_data(trace: Trace) -> str:
-    """Worth keeping between reruns: it changes only with the steps and the stop tokens."""
+    """Worth keeping between reruns: it changes only with the steps, the stop tokens and their bias."""
     stop_ids = trace.stop_ids
     watched = {n: trace.token(n).spelling for n in (*stop_ids, *trace.model.stop_ids("template", "default"))}
-    steps = [_step_data(step, watched, trace.sampling.greedy) for step in trace.steps]
+    steps = [_step_data(trace, index, watched) for index in range(len(trace.steps))]
     return json.dumps({"steps": steps, "stopIds": stop_ids}, separators=(",", ":"))
 
 
-def _step_data(step: Step, watched: dict[int, str], greedy: bool) -> list[Any]:
+def _step_data(trace: Trace, index: int, watched: dict[int, str]) -> list[Any]:
     """The chosen id, a summary line, a footnote, and rows of id, text, rank, raw score, probability and bar."""
+    step, greedy = trace.steps[index], trace.sampling.greedy
     rows = [_row(it.token_id, it.text, StopScore(step.rank_of(it), it.logprob), it.score) for it in step.top]
     listed = {entry.token_id for entry in step.top}
     # A raw score is its log-probability plus a constant, which the best entry gives.
@@ -38,6 +40,8 @@ def _step_data(step: Step, watched: dict[int, str], greedy: bool) -> list[Any]:
         facts.append(f"entropy {step.entropy:.2f}")
     flags = {"forced": step.forced, "EOS forbidden": step.eos_banned, "left out by the server": step.inferred}
     facts += [name for name, is_set in flags.items() if is_set]
+    if pushes := stop_pushes(trace, index):
+        facts.append(f"pushed by {named_pushes(pushes)}")
     place = f"id {shown_id(step.token_id)}, bytes {step.bytes.hex(' ') or 'none'}, from character {step.offset:,}"
     return [step.token_id, " · ".join(facts), place, rows]
 

@@ -89,12 +89,12 @@ def near_misses(trace: Trace) -> list[int]:
 def stop_pushes(trace: Trace, index: int) -> dict[str, float]:
     """The settings that raised the stop token of this step, unless it was the model's own first choice."""
     step, sampling = trace.steps[index], trace.sampling
-    if step.forced or step.token_id not in trace.stop_ids or step.score_of(step.token_id).rank == 1:
-        return {}
     pushes = {"eos_bias": trace.brakes.eos_bias} if trace.brakes.eos_bias > 0 else {}
     if sampling.length_penalty_factor > 1 and index > sampling.length_penalty_start:
         pushes["length_penalty_factor"] = sampling.length_penalty_factor
-    return pushes
+    if not pushes or step.forced or step.token_id not in trace.stop_ids:
+        return {}
+    return {} if step.score_of(step.token_id).rank == 1 else pushes
 
 
 def named_pushes(pushes: dict[str, float]) -> str:

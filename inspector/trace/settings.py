@@ -46,7 +46,9 @@ class Brakes:
         object.__setattr__(self, "eos_bias", float(self.eos_bias))
 
 
-def check_brakes(stop_tokens: tuple[object, ...], stop: tuple[str, ...], max_tokens: int, eos_bias: float) -> None:
+def check_brakes(
+    stop_tokens: tuple[object, ...], stop: tuple[str, ...], max_tokens: int, eos_bias: float = 0.0
+) -> None:
     check_whole("max_tokens", max_tokens, 1, MOST_TOKENS)
     check_number("eos_bias", eos_bias, -LARGEST_BIAS, LARGEST_BIAS)
     if max(len(stop), len(stop_tokens)) > MOST_STOPS:

@@ -11,7 +11,9 @@ from inspector import InspectorError
 from inspector.analysis.bias_sweep import sweep_bias
 from inspector.analysis.engine_settings import settings_for
 from inspector.api.result_files import parse_result, result_json
+from inspector.calls.requests import read_request
 from inspector.trace.verdict import verdict
+from inspector.ui.logs.inspect_fields import inspect_fields
 from tests.helpers import generated_ids, ids_of, reference_model
 
 BIASES = st.integers(-40, 60).map(lambda n: n / 8)
@@ -76,6 +78,29 @@ def test_a_bias_moves_neither_a_forced_step_nor_a_ban(tiny):
         assert branch.replay(eos_bias=50) == tiny.run(branch.request.changed(eos_bias=50)).ending
 
 
+@settings(max_examples=12)
+@given(st.sampled_from(["a", "ab cd."]), BIASES, st.sampled_from(PENALTIES))
+def test_each_row_of_the_sweep_holds_at_both_its_ends(tiny, prompt, recorded, penalties):
+    options = {"max_tokens": 8, "stop_tokens": [2, 77], **penalties}
+    for row in sweep_bias(tiny.trace(prompt, eos_bias=recorded, **options)).rows:
+        if row.ending.finish_reason:
+            assert {tiny.trace(prompt, eos_bias=it, **options).ending for it in (row.lowest, row.highest)} == {
+                row.ending
+            }
+
+
+def test_rows_of_a_batch_count_only_their_own_output(tiny):
+    prompts, options = ["a", "ab ab cd cd"], {"max_tokens": 16, "frequency_penalty": -1.5, "eos_bias": -1}
+    (batch,) = tiny.forecast(prompts, temperature=0, **options).batches
+    assert list(map(ids_of, batch.traces.values())) == [ids_of(tiny.trace(it, **options)) for it in prompts]
+
+
+def test_a_logged_requests_penalties_reach_the_controls():
+    body = {"prompt": "a", "frequency_penalty": 0.5, "options": {"presence_penalty": -1}}
+    fields, remarks = inspect_fields(read_request(body))
+    assert (fields["frequency_penalty"], fields["presence_penalty"], "Left out" in remarks) == (0.5, -1.0, False)
+
+
 def test_the_sweep_of_hello(hello):
     swept = sweep_bias(hello)
     assert swept.sentence == "An eos_bias of +0.45 ends it at step 17, and +3.93 at step 2."
@@ -86,7 +111,7 @@ def test_the_sweep_of_hello(hello):
 
 
 def test_findings_blame_the_bias_only_where_it_did_harm(instruct, hello):
-    assert not inspector.diagnose(under(hello, 0.45))
+    assert not any(inspector.diagnose(under(hello, bias)) for bias in (0.45, 3.93))
     (empty,) = inspector.diagnose(under(hello, 100))
     assert (empty.code, empty.fix.settings) == ("empty_answer", {"eos_bias": 0})
     assert empty.fix.outcome.startswith("ends after 24 tokens")

@@ -27,11 +27,11 @@ def test_a_bias_sent_as_logit_bias_equals_its_replay(served, hello):
 
 
 @pytest.mark.parametrize("options", [{"eos_bias": 4}, {"frequency_penalty": 1.5}, {"presence_penalty": 2}])
-def test_the_pasted_settings_give_the_same_answer(served, llama_server, hello, options):
-    trace = served.trace("Say hello.", max_tokens=16, **options)
+def test_the_pasted_settings_give_the_same_answer(served, llama_server, options):
+    trace = served.trace("Say hello, hello, hello.", max_tokens=24, **options)
     body = json.loads(settings_for(trace, "llama.cpp").code)
     assert complete(llama_server, prompt=trace.prompt.ids, **body)["content"] == trace.ending.text
-    assert trace.ending.text != hello.replay(max_tokens=16).text
+    assert trace.ending.text != served.trace("Say hello, hello, hello.", max_tokens=24).ending.text
 
 
 def test_its_penalties_count_the_prompt_and_it_has_no_length_penalty(served, instruct):

@@ -30,3 +30,9 @@ def test_with_no_model_loaded_the_page_says_that_it_cannot_tell(page, monkeypatc
     for tab in TABS:
         assert "step 0 may take another token" in page.set(eos_bias=2.0, tab=tab).text
     assert page.press("Continue").trace.ending.finish_reason
+
+
+def test_a_branch_with_another_prompt_leaves_the_notices_and_the_link_true(page):
+    page.state.workspace.branch_with_prompt("Without b", "a")
+    assert "another prompt than the one above: Without b" in page.settle().text
+    assert ("Press Run to apply" in page.text, page.address["prompt"] in ("a", ["a"])) == (False, True)

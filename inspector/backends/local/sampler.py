@@ -133,7 +133,7 @@ def _length_penalty(start: int, factor: float, ids: Sequence[int], prompt_width:
     """transformers' processor, which stops growing before it would overflow in steps past the ending."""
     processor = generation.ExponentialDecayLengthPenalty((start, factor), list(ids), prompt_width)
     longest = prompt_width + start + int(math.log(_MOST_GROWTH, factor)) if factor > 1 else None
-    return lambda history, logits: processor(history[:, :longest], logits)  # type: ignore[arg-type]
+    return lambda history, logits: processor(history[:, :longest], logits)
 
 
 def _suppress_until(ids: Sequence[int], until: int, device: torch.device) -> _Processor:

@@ -85,6 +85,7 @@ def _untrained(trace: Trace) -> Iterator[Finding]:
     if not chances or len(chances) < len(scores) or max(chances) >= rules.UNTRAINED_BELOW:
         return
     ends, prompt = end_token_ids(trace), trace.prompt.text
+    steps = tuple(step for n, step in enumerate(steps) if not stop_pushes(trace, n))  # not the model's own choice
     steps = tuple(step for step in steps if step.token_id in ends and not only_closes_reasoning(trace, step))
     left = [f"ended the text with {step.label}" for step in steps if not step.forced]
     left += [f"began another turn with {quote(it)}" for it in _TURN_HEADERS if it in trace.ending.text and it in prompt]
