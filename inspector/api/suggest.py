@@ -12,7 +12,7 @@ from inspector.analysis.logs.log_report import LogReport
 from inspector.analysis.logs.log_request import LogRequest
 from inspector.analysis.suggest.held_out import suggested
 from inspector.analysis.suggest.intactness import Criterion
-from inspector.analysis.suggest.outputs import call_output, call_request, trace_output
+from inspector.analysis.suggest.outputs import Output, call_output, call_request, trace_output
 from inspector.analysis.suggest.suggested_settings import SuggestedSettings, SuggestRequest
 from inspector.api.logs import Paths, file_names, log_files
 from inspector.calls.call import COMPLETED, CUT, Call
@@ -136,7 +136,7 @@ def from_log(
         named = f" It has calls to {listed(map(quote, sorted(others)))}." if others else ""
         raise InspectorError(f"{listed(log.files)} holds no finished or cut call{whose} with its text.{named}")
     calls = [call for call, _ in sample]
-    outputs = []
+    outputs: list[Output] = []
     for call, place in sample:
         progress("Reading the answers", len(outputs) / len(sample))
         outputs.append(call_output(call, place))

@@ -63,7 +63,7 @@ def suggest(
     check_target(target)
     destination = Destination(save, name)
     destination_path = save and save.expanduser().resolve()
-    if any(Path(file).expanduser().resolve() == destination_path for file in log or [prompts or ""]):
+    if any(Path(file).expanduser().resolve() == destination_path for file in log or [str(prompts)]):
         raise InspectorError(f"--save would replace {save}, which is the input. Name another file.")
     settings = opt.brakes(max_tokens, None, stop_tokens, eos_bias=eos_bias)
     settings |= opt.sampling(temperature, top_k, top_p, min_p, repetition_penalty, None, seed)

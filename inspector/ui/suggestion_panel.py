@@ -45,7 +45,7 @@ def show_suggestions(result: SuggestedSettings, key: str, apply: Callable[[Sugge
         if apply:
             st.button("Apply to the brakes", f"{key}_apply", on_click=apply, args=(chosen,), icon=":material/done:")
     if snippet := chosen.settings.get(target):
-        st.code(snippet.code, snippet.language, height=170)
+        st.code(snippet.code, snippet.language)
         note(" ".join(snippet.caveats))
     kind = kind_of(result)
     with st.container(horizontal=True):

@@ -16,7 +16,6 @@ FEW_SHOT = [
     f"Word: {word}\nOpposite:"
     for word in _WORDS.split()
 ]
-UNLABELLED = [f"hot -> cold\nbig -> small\nup -> down\n{word} ->" for word in _WORDS.split()]
 REACT = [
     "Question: Who wrote Dune?\nThought: I should look up Dune.\nAction: search[Dune]\n"
     "Observation: Dune is a novel by Frank Herbert.\nThought: I know the answer.\nAction: finish[Frank Herbert]\n\n"

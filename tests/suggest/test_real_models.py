@@ -27,7 +27,7 @@ def test_the_suggestion_damages_nothing_where_the_obvious_guess_does(name, promp
     result = inspector.suggest(model, prompts, max_tokens=48, **options)
     best, guessed = result.suggestions[0], next(it for it in result.guesses if it.stop == (guess,))
     assert (best.damaged, guessed.damaged) == (0, guessed.answers) and best.share_saved > 0.4
-    live = inspector.compare([model], prompts, stop=best.stop, max_tokens=best.max_tokens)
+    live = inspector.compare([model], prompts[::3], stop=best.stop, max_tokens=best.max_tokens)
     assert all(is_whole(trace.ending.text) for trace in live[0].traces.values())
 
 

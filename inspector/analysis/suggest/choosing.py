@@ -15,7 +15,7 @@ _LEAST_GAIN = 0.02
 _NEARLY_AS_GOOD, _WORTH_SHOWING = 0.9, 0.85
 _HEADROOM, _ROUNDED_TO = 2, 16
 _OPEN_ENDED_ROOM = 64
-"""An answer that ends when the model chooses may add a few sentences, however short the others are."""
+"""A chat answer, or one that no stop cuts, may add a few sentences, however short the others are."""
 
 
 def cut_under(output: Output, stops: Sequence[Stop], max_tokens: int) -> Cut:
@@ -55,13 +55,13 @@ class Chooser:
         limits = [1]
         for row, cut in zip(self._rows, self._combined(stops), strict=True):
             output = row.output
-            if cut != output.whole:
-                limits.append(_HEADROOM * cut.tokens)
-            elif output.is_stopped:
-                limits.append(max(_HEADROOM * cut.tokens, cut.tokens + _OPEN_ENDED_ROOM))
+            if output.is_stopped or cut != output.whole:
+                length = cut.tokens
             else:
                 needed = output.tokens_for(max(output.own_end, row.needed or 0))
-                limits.append(_HEADROOM * max(output.protected.tokens, needed))
+                length = max(output.protected.tokens, needed)
+            is_open_ended = output.is_chat or cut == output.whole
+            limits.append(max(_HEADROOM * length, length + (_OPEN_ENDED_ROOM if is_open_ended else 0)))
         return min(most, _ROUNDED_TO * ceil(max(limits) / _ROUNDED_TO))
 
     def _greedy(self, left_out: Collection[Stop]) -> list[Stop]:

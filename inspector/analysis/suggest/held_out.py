@@ -120,7 +120,7 @@ def _example(rows: Sequence[JudgedOutput], cuts: Sequence[Cut]) -> CutExample | 
     removed = output.text[cut.characters :]
     return CutExample(
         place=output.place,
-        prompt=tail(output.prompt, _EXAMPLE_CHARACTERS // 3),
+        prompt=tail(output.prompt, _EXAMPLE_CHARACTERS // 3) + ("\n" if output.is_chat and output.prompt else ""),
         kept=tail(output.text[: cut.characters], _EXAMPLE_CHARACTERS),
         removed=removed if len(removed) <= _EXAMPLE_CHARACTERS else removed[:_EXAMPLE_CHARACTERS] + "…",
         is_damaged=row.is_damaged(cut),

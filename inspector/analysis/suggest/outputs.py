@@ -45,6 +45,7 @@ class Output:
     place: str
     prompt: str
     """The raw prompt, or the user's last message. Empty if a log does not have it."""
+    is_chat: bool
     stream: Stream
     text: str
     tokens: int
@@ -117,6 +118,7 @@ def trace_output(trace: Trace, place: str) -> Output:
     return Output(
         place=place,
         prompt=prompt,
+        is_chat=is_chat,
         stream=trace.stream,
         text=text,
         tokens=ending.tokens,
@@ -161,6 +163,7 @@ def call_output(call: Call, place: str) -> Output:
     return Output(
         place=place,
         prompt=prompt,
+        is_chat=is_chat,
         stream=Stream([*_pieces(reasoning, thought), *_pieces(answer, tokens - thought)], [before]),
         text=text,
         tokens=tokens,

@@ -174,6 +174,8 @@ class SuggestedSettings(Result):
                 f"The limit cut {count(self.unfinished, 'answer')} short, so the max_tokens needed may be higher. "
                 "Run with a higher one to find out."
             )
+        if best and any(it.tokens_saved > best.tokens_saved and not it.damaged for it in self.suggestions):
+            notes.append("The order comes from the other half, and favours labels over bare whitespace or punctuation.")
         if any(stop.isspace() for it in self.suggestions for stop in it.stop):
             notes.append("Some APIs refuse a stop sequence that is only whitespace.")
         if best and best.engines_disagree:
@@ -183,7 +185,9 @@ class SuggestedSettings(Result):
                 f"Left out, because engines would cut in different places: {listed(map(quote, self.disputed))}."
             )
         if self.stops_in_force:
-            notes.append(f"The outputs were already cut at {listed(map(quote, self.stops_in_force))}. Keep that too.")
+            notes.append(
+                f"The requests already stop at {listed(map(quote, self.stops_in_force))}. Keep that where it is set."
+            )
         if self.request.log:
             notes.append("A log does not show where tokens begin, so token figures are approximate.")
         if self.sampled_from:

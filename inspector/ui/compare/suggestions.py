@@ -31,8 +31,8 @@ def which_settings(recorded: Comparison) -> None:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             names = {f"{n + 1}. {one_line(recorded.request[n].label)}": recorded.batches[n] for n in whole}
             batch = names[st.selectbox("Settings for", list(names), width=320, key=f"{_KEY}_model")]
-            st.button("Close", type="tertiary", on_click=state.pop, args=(f"{_KEY}_open",))
             criterion = criterion_input(_KEY)
+            st.button("Close", type="tertiary", on_click=state.pop, args=(f"{_KEY}_open",))
         if criterion is None:
             note("Type the pattern that an intact answer holds, then Enter.")
             return
