@@ -116,12 +116,13 @@ class Attribution:
         opening = f"Without {part.name}, EOS here would be {percent(part.at(step))}"
         if whole is None:
             return f"{opening}. With it, the server does not give EOS's probability."
-        is_all_known = self.is_whole and all(it.at(step) is not None for it in self.finest)
-        nothing = "No one part" if is_all_known else "No part with a known figure"
+        changes = [self.change(it, step) for it in self.parts if it.probabilities]
+        if any(abs(change or 0) >= _NOTICEABLE for change in changes):
+            return f"{opening} instead of {percent(whole)}."
+        nothing = "No one part" if self.is_whole and None not in changes else "No part with a known figure"
         if percent(part.at(step)) == percent(whole):
-            return f"{nothing} moves EOS here from {percent(whole)}."
-        is_slight = abs(self.change(part, step) or 0) < _NOTICEABLE
-        return f"{opening} instead of {percent(whole)}." + (f" {nothing} moves it much." if is_slight else "")
+            return f"{nothing} moves EOS here much: it is {percent(whole)}."
+        return f"{opening} instead of {percent(whole)}. {nothing} moves it much."
 
     def prompt_without(self, part: PromptPart) -> TextOrMessages:
         """To run, and see whether the ending really moves."""

@@ -65,17 +65,20 @@ def attribution_view(
     key: str,
     *,
     closest: tuple[int, str],
-    refined_at: int | None,
+    last_step: int,
+    measured_at: int,
+    is_whole: bool,
     on_without: Callable[[int], None],
     on_measure: Callable[[int], None],
 ) -> None:
     """The prompt, tinted for the selected step. `closest` is a step to offer, with the words for it.
 
-    `refined_at` is the step that a partial measurement was made for. `on_without` gets a part, `on_measure` a step.
+    A selection that is still on `last_step` moves to `measured_at`. `on_without` gets a part, `on_measure` a step.
     """
+    steps = {"closest": closest[0], "closestIs": closest[1], "lastStep": last_step, "measuredAt": measured_at}
     _component("why_here")(
         key=key,
-        data={"why": data, "closest": closest[0], "closestIs": closest[1], "refinedAt": refined_at},
+        data={"why": data, "isWhole": is_whole} | steps,
         on_without_change=lambda: on_without(st.session_state[key]["without"]["part"]),
         on_measure_change=lambda: on_measure(st.session_state[key]["measure"]["step"]),
     )

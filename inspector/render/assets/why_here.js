@@ -30,7 +30,10 @@ function drawPart(index, text, { parts }, { figures, pushes }, runWithout, alway
 
 function drawMessage({ role, part, pieces }, why, atStep, runWithout) {
   const text = element("div", "si-why-text");
-  text.append(...pieces.map(([piece, index]) => (index === null ? piece : drawPart(index, piece, why, atStep, runWithout))));
+  for (const [piece, index] of pieces) {
+    if (index === null) text.append(element("span", "si-why-unmeasured", piece));
+    else text.append(drawPart(index, piece, why, atStep, runWithout, index === atStep.lead));
+  }
   if (!role) return [text];
   const label = element("div", "si-why-role");
   const isTintedWhole = pieces.some(([, index]) => index === part);
@@ -43,30 +46,35 @@ function drawLead(data, atStep, step, trigger, runWithout) {
   const place = element("small", "", `Why here? Step ${step}${atStep ? `, ${atStep.token}` : ""}. Select another token to see its reasons.`);
   words.append(element("strong", "", atStep?.sentence ?? "This step was not measured."), place);
   if (step !== data.closest) place.append(action(`Go to step ${data.closest}, ${data.closestIs}`, () => select(data.closest)));
-  if (!atStep || (data.refinedAt !== null && step !== data.refinedAt)) {
+  if (!atStep || (!data.isWhole && step !== data.measuredAt)) {
     place.append(action("Measure for this step", () => trigger("measure", { step })));
   }
   const canRun = Number.isInteger(atStep?.lead);
   return canRun ? [words, action("Run without it", () => runWithout(atStep.lead), "si-why-run")] : [words];
 }
 
-function drawLegend() {
+function drawLegend(isWhole) {
   const legend = element("p", "si-note si-why-legend");
   legend.append(element("span", "si-why-part si-up", "pushes EOS up"), element("span", "si-why-part si-down", "holds EOS down"));
   legend.append("Each figure is EOS without that part. Click a part to run the prompt without it.");
+  if (!isWhole) legend.append(" Faint text was not measured by itself.");
   return legend;
 }
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const view = parentElement.querySelector(".si-why") ?? parentElement.appendChild(element("div", "si-why"));
-  if (view.source !== data.why) [view.source, view.why] = [data.why, JSON.parse(data.why)];
+  if (view.source !== data.why) {
+    [view.source, view.why] = [data.why, JSON.parse(data.why)];
+    // A run opens at its last token, which says little if it was cut. A token that the visitor chose stays selected.
+    if (selection.step === data.lastStep) select(data.measuredAt);
+  }
   const runWithout = (part) => setTriggerValue("without", { part });
   const [lead, prompt, all] = [element("div", "si-why-lead"), element("div", "si-why-prompt"), element("div", "si-why-all")];
   const details = element("details");
   details.open = view.querySelector("details")?.open ?? false;
   details.append(element("summary", "si-note", "Every part, with its figure"), all);
   prompt.tabIndex = 0;
-  view.replaceChildren(lead, prompt, drawLegend(), details);
+  view.replaceChildren(lead, prompt, drawLegend(data.isWhole), details);
 
   const show = (step) => {
     const { why } = view;

@@ -109,7 +109,9 @@ def _view(workspace: Workspace, trace: Trace, measurements: Measurements, kept: 
         kept.data,
         "why_view",
         closest=(default_step(trace), closest_is),
-        refined_at=None if attribution.is_whole else attribution.step,
+        last_step=trace.ending.tokens - 1,
+        measured_at=attribution.step,
+        is_whole=attribution.is_whole,
         on_without=run_without,
         on_measure=lambda step: measurements.measure(trace, step),
     )
