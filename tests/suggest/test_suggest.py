@@ -71,6 +71,13 @@ def test_fenced_json_is_cut_at_the_closing_fence(log):
     assert (result.suggestions[0].stop, result.suggestions[0].intact) == (("\n```\n",), 10)
 
 
+def test_a_numbered_observation_is_matched_without_its_number(log):
+    prompts = [f"Question: Why {n}?\nThought {n}:" for n in range(20)]
+    answers = [f" Look.\nAction {n}: search[it]\nObservation {n}: It is so, and always was." for n in range(20)]
+    best = inspector.suggest(log=log(answers, prompts)).suggestions[0]
+    assert (best.stop, best.damaged) == (("\nObservation",), 0)
+
+
 def test_a_healthy_chat_model_needs_no_stop_sequence(log):
     result = inspector.suggest(log=log(["Yes.\n\nNote: it depends."] * 20, reason="stop", message={}))
     assert (result.suggestions[0].stop, result.suggestions[0].tokens_saved) == ((), 0)

@@ -1,6 +1,7 @@
 """A trace or a logged call, in the one shape on which stop sequences are tried."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -25,6 +26,7 @@ from inspector.trace.trace import Trace
 from inspector.trace.unlabelled_examples import invented_example
 
 _CHARACTERS_PER_TOKEN = 4
+_NUMBERED_STEP = re.compile(r"^(Thought|Action|Action Input|Observation) ?\d{1,3}:", re.MULTILINE)
 _REAL_ENGINES = [rule for name, rule in ENGINES.items() if name != "textbook"]
 
 Stop = str | Token
@@ -182,7 +184,7 @@ def _pieces(text: str, count: int) -> Iterator[Token]:
 
 
 def _own_length(answer: str, prompt: str, is_chat: bool, may_loop: bool) -> int:
-    turn = invented_turn(answer, prompt, is_chat)
+    turn = invented_turn(_unnumbered(answer), _unnumbered(prompt), is_chat)
     ends = [
         turn.start if turn else None,
         None if is_chat else invented_example(answer, prompt),
@@ -195,6 +197,11 @@ def _own_length(answer: str, prompt: str, is_chat: bool, may_loop: bool) -> int:
         line_end = answer.rfind("\n", loop.start, loop.start + loop.period)
         return line_end if answer[: max(line_end, 0)].strip() else loop.start + loop.period
     return len(answer)
+
+
+def _unnumbered(text: str) -> str:
+    """ReAct's "Observation 1:" as "Observation:", padded so that no position moves."""
+    return _NUMBERED_STEP.sub(lambda label: f"{label[1]}:".ljust(len(label[0])), text)
 
 
 def _spelled_turn_end(answer: str, message: str) -> int | None:
