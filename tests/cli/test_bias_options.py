@@ -1,5 +1,7 @@
 import json
 
+import inspector
+
 
 def test_a_bias_is_replayed_saved_and_taken_back(run, hello, tmp_path):
     plain, pushed = tmp_path / "plain.json", tmp_path / "pushed.json"
@@ -14,9 +16,11 @@ def test_a_trace_that_cannot_tell_its_first_step_is_shown_and_exported(run, tiny
     saved = tmp_path / "trace.json"
     penalties = ("--frequency-penalty", -0.5, "--length-penalty-start", 2, "--length-penalty-factor", 1.1)
     run("trace", tiny_folder, "ab", "--temperature", 1, "--max-tokens", 4, *penalties, "--save", saved)
-    for name in ("out.html", "out.csv", "out.md"):
-        shown = run("replay", saved, "--eos-bias", -2, "--sweep", "--engines", "--save", tmp_path / name)
-        assert (shown[0], "This trace cannot tell" in shown.out) == (0, True)
+    assert "This trace cannot tell" in run("replay", saved, "--eos-bias", -2, "--sweep", "--engines").out
+    trace = inspector.open_trace(saved)
+    for name in ("out.html", "out.csv", "out.md", "out.json"):
+        trace.with_brakes(trace.brakes_with(None, None, None, -2)).save(tmp_path / name)
+    assert inspector.open_trace(tmp_path / "out.json").replay(eos_bias=0) == trace.ending
     report = (tmp_path / "out.md").read_text()
     assert all(flag in report for flag in ("--eos-bias", "--frequency-penalty", "--length-penalty-factor"))
     assert json.loads(run("extend", saved, "--eos-bias", 90, "--json").out)["ending"]["tokens"] == 1
