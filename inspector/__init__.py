@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from inspector.trace.result import Result, Status
 
 if TYPE_CHECKING:
+    from inspector.analysis.bias_sweep import sweep_bias
     from inspector.analysis.compare_engines import compare_engines
     from inspector.analysis.compare_tokenizers import compare_tokenizers
     from inspector.analysis.engine_settings import settings_for
@@ -79,6 +80,7 @@ __all__ = [
     "settings_for",
     "suggest",
     "sweep",
+    "sweep_bias",
     "track",
     "try_fix",
     "verdict",
@@ -115,6 +117,7 @@ _IMPORTED_ON_USE = {
     "readiness": "inspector.analysis.readiness",
     "settings_for": "inspector.analysis.engine_settings",
     "suggest": "inspector.api.suggest",
+    "sweep_bias": "inspector.analysis.bias_sweep",
     "sweep": "inspector.analysis.sweep",
     "track": "inspector.api.track",
     "try_fix": "inspector.api.try_fix",

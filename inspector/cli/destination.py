@@ -70,4 +70,4 @@ def exit_for(result: Result, findings: Sequence[Finding] = ()) -> None:
 def _is_empty(result: Result) -> bool:
     if isinstance(result, BatchResult):
         return not any(batch.traces for batch in result.batches)
-    return isinstance(result, Trace) and not result.steps
+    return isinstance(result, Trace) and not (result.steps or result.displaced)

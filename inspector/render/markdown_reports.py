@@ -24,7 +24,7 @@ from inspector.render import comparison_view, gate_view, log_view, run_commands,
 from inspector.render.command_lines import Script, field_options
 from inspector.render.ending_styles import STYLES
 from inspector.render.markdown_layout import MOST_EXAMPLES, MOST_ROWS, Example, Report, written
-from inspector.render.suggestion_command import suggestion_script
+from inspector.render.run_commands import suggestion_script
 from inspector.render.without_paths import without_paths
 from inspector.storage.prompt_files import prompt_text
 from inspector.trace.patterns import STOPPED

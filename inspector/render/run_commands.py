@@ -1,4 +1,4 @@
-"""The commands that make a trace, comparison, forecast, gate or tracking again, built from its request."""
+"""The commands that make a trace, comparison, forecast, gate, tracking or suggestion again, built from its request."""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from inspector.analysis.compare_models import Comparison
 from inspector.analysis.forecast import Forecast
 from inspector.analysis.gate.gate_result import Gate
 from inspector.analysis.gate.paired_test import DEFAULT_MARGIN
+from inspector.analysis.suggest.suggested_settings import SuggestRequest
 from inspector.analysis.tracking.tracking_result import Tracking
 from inspector.common.wording import escape, listed
 from inspector.render.command_lines import Options, Script, field_options
@@ -182,3 +183,21 @@ def _run_options(request: Request) -> Options:
         "--extra-body": request.extra_body and json.dumps(request.extra_body, ensure_ascii=False),
     }
     return options | {flag: value for flag, value in others.items() if value}
+
+
+def suggestion_script(request: SuggestRequest) -> Script:
+    script = Script()
+    options = field_options(request.criterion) | {"--split-seed": request.split_seed or None}
+    if log := request.log:
+        options |= field_options(log, flags={"files": "log", "fields": "field"})
+        script.add("suggest", [request.logged_model] if request.logged_model else [], options)
+        script.say("It needs the log.")
+    elif run := request.run:
+        options |= {"--prompts": run.source or "prompts.json"} | _batch_options(
+            script, run, "suggest", (*_NOT_IN_GATE, "--stop")
+        )
+        script.add("suggest", [run.settings.model.typed], options)
+        script.say(
+            "It needs the file of prompts." if run.source else "Put the prompts, from the result's JSON, in that file."
+        )
+    return script

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
@@ -44,14 +45,16 @@ def test_a_server_declares_what_it_can_do(fake, owner, raw_scores, more_sampling
     if owner:
         pose_as(fake, owner)
     backend = load_backend(ModelChoice.parse("m", fake.url), silent)
-    assert backend.info.capabilities == Capabilities(
+    sampling = {"temperature", "top_p", "frequency_penalty", "presence_penalty", *more_sampling, "seed"}
+    assert set(backend.info.capabilities.sampling) == sampling
+    assert replace(backend.info.capabilities, sampling=()) == Capabilities(
         exact_ranks=False,
         raw_scores=raw_scores,
         continues=bool(owner),
         scores_answers=bool(owner),
         gives_own_verdict=True,
         takes_extra_body=True,
-        sampling=("temperature", "top_p", *more_sampling, "seed"),
+        sampling=(),
     )
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from contextvars import copy_context
 from functools import wraps
 
 import pytest
@@ -16,6 +17,7 @@ import inspector
 from inspector.backends.local.speedups import chunked_prefill, matmul_kernels, packed_weights, prefix_cache
 from inspector.backends.local.speedups.packed_weights import PackedLinear
 from inspector.backends.local.speedups.top_p import top_p_on_cpu
+from inspector.common.cache_scope import cache_scope
 from tests.helpers import INSTRUCT, generated_ids, ids_of, reference_model, save_tiny_model
 
 LOOPING = "ab cd. " * 6
@@ -178,6 +180,11 @@ def test_a_prompt_is_read_from_where_it_is_new_and_scores_the_same(tiny_folder, 
     assert warm.trace([*start, 5], max_tokens=3).steps == expected.steps
     assert max(passes, default=1) == 1
     assert warm.trace([9, *start[1:], 5], max_tokens=3).steps != expected.steps
+    passes.clear()
+    visitor = copy_context()
+    visitor.run(cache_scope.set, "another visitor")
+    assert visitor.run(warm.trace, [*start, 5], max_tokens=3).steps == expected.steps
+    assert passes.count(8) == 5
 
 
 def test_a_set_reads_its_shared_prefix_once(tiny_folder, monkeypatch):

@@ -100,7 +100,10 @@ class Gate(BatchResult):
     def notes(self) -> list[str]:
         """What is reported and does not count, and what was not looked at."""
         notes = []
-        own, other = ({**asdict(it.settings.sampling), "prompt format": it.settings.chat} for it in self.request)
+        own, other = (
+            {**asdict(it.settings.sampling), "prompt format": it.settings.chat, "eos_bias": it.settings.brakes.eos_bias}
+            for it in self.request
+        )
         if differing := [name for name in own if name != "seed" and own[name] != other[name]]:
             notes.append(f"The two sides differ in {listed(differing)}, so this judges those settings too.")
         if lengths := [f"{self.changes[it]:,} much {it}" for it in ("longer", "shorter") if self.changes[it]]:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from inspector.backends.local.speedups.fast_decoder import FastDecoder
 from inspector.backends.local.speedups.preallocated_cache import cache_holding
+from inspector.common.cache_scope import cache_scope
 
 BLOCK_TOKENS = 128
 _MOST_BYTES = 512 * 2**20
@@ -54,8 +55,8 @@ class PrefixCache:
 
 
 def _keys(ids: Tensor) -> list[bytes]:
-    """For each whole block, a digest of all the tokens up to its end."""
-    digest, keys = hashlib.sha256(), []
+    """For each whole block, a digest of the scope and all the tokens up to its end."""
+    digest, keys = hashlib.sha256(cache_scope.get().encode()), []
     for block in ids.cpu().split(BLOCK_TOKENS)[: len(ids) // BLOCK_TOKENS]:
         digest.update(block.numpy().tobytes())
         keys.append(digest.digest())
