@@ -46,8 +46,8 @@ def test_the_limit_is_within_five_percent_under_mixed_caps(read, seed):
     lengths = [round(chance.lognormvariate(5, 0.6)) for _ in range(12_000)]
     caps = [chance.choice([128, 256, 512, 1024, 4096]) for _ in lengths]
     rows = [row(tokens=n, limit=cap) if n <= cap else cut(limit=cap) for n, cap in zip(lengths, caps, strict=True)]
-    report = read([*rows, *[cut(LOOP, limit=4096)] * 600])
-    assert report.looping == 600
+    report = read([*rows, *[cut(LOOP, limit=4096), cut("Yes.\nUser: " + LOOP, limit=4096)] * 300])
+    assert report.runaways == 600
     for limit in report.limits:
         assert limit.tokens == pytest.approx(sorted(lengths)[int(limit.share * len(lengths))], rel=0.05)
 

@@ -27,6 +27,8 @@ from inspector.findings.call.fault import Fault, share_after
 from inspector.findings.registry import known_codes
 
 _LONGEST_NAME = 200
+# More room would not have helped these, so they say nothing of the limit that answers need.
+_RUNAWAYS = {rule.code for rule in (rules.REPETITION_LOOP, rules.INVENTED_TURN, rules.SPECIAL_TOKEN_LEAK)}
 
 
 class CallRow(NamedTuple):
@@ -56,7 +58,7 @@ class LogCounter:
         self._findings: dict[str, FindingTally] = {}
         self._unknown_reasons: dict[str, int] = {}
         self._bad_rows: list[BadRow] = []
-        self._bad_row_count = self._tokens = self._uncounted = self._looping = 0
+        self._bad_row_count = self._tokens = self._uncounted = self._runaways = 0
 
     def add(self, file: str, row: LogRow) -> None:
         if row.problem:
@@ -94,7 +96,7 @@ class LogCounter:
             bad_row_count=self._bad_row_count,
             output_tokens=self._tokens,
             uncounted=self._uncounted,
-            looping=self._looping,
+            runaways=self._runaways,
             stop_effect=self._stops if self._request.stop else None,
         )
 
@@ -107,8 +109,8 @@ class LogCounter:
             self._uncounted += 1
             return None
         for fault in faults:
-            if fault.finding.code == rules.REPETITION_LOOP.code:
-                self._looping += 1
+            if is_cut and fault.wasted and fault.finding.code in _RUNAWAYS:
+                self._runaways += 1
                 return None
             is_cut = is_cut or fault.finding.code == rules.REASON_CONTRADICTED.code
         return -(tokens or 1) if is_cut else tokens or 1

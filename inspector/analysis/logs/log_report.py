@@ -41,8 +41,8 @@ class LogReport(Result):
     bad_row_count: int = 0
     output_tokens: int = 0
     uncounted: int = 0
-    looping: int = 0
-    """These two are left out of the limits: calls with no token count of their own, and loops."""
+    runaways: int = 0
+    """These two are left out of the limits: calls with no token count of their own, and cut ones that ran away."""
     stop_effect: StopEffect | None = None
 
     def __repr__(self) -> str:
@@ -100,7 +100,7 @@ class LogReport(Result):
     @property
     def basis(self) -> str:
         """Which calls the limits rest on."""
-        left_out = [count(self.looping, "loop")] if self.looping else []
+        left_out = [f"{self.runaways:,} that looped or ran past their turn"] if self.runaways else []
         left_out += [f"{count(self.uncounted, 'call')} with no token count"] if self.uncounted else []
         return (
             f"Limits are estimated from {count(self.curve.answers, 'call')}, of which {sum(self.curve.cut.values()):,} "

@@ -48,7 +48,7 @@ def merged(parts: Sequence[LogReport]) -> LogReport:
         bad_row_count=sum(part.bad_row_count for part in parts),
         output_tokens=sum(part.output_tokens for part in parts),
         uncounted=sum(part.uncounted for part in parts),
-        looping=sum(part.looping for part in parts),
+        runaways=sum(part.runaways for part in parts),
         stop_effect=effect if effects else None,
     )
 
