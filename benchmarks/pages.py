@@ -24,7 +24,7 @@ st.text(f"after {st.number_input('max_tokens', value=1)} tokens")
 """
 _PAGES = {
     "Inspect": ("", "Why did the output end"),
-    "Compare": ("compare", "to see where each model"),
+    "Compare": ("compare", "Which model or setting stops better"),
     "Logs": ("logs", "Why did these calls end"),
     "Forecast": ("forecast", "What should max_tokens be"),
     "Tokenizers": ("tokenizers", "How far does one limit"),

@@ -5,6 +5,7 @@ from inspector.ui.pickers import kept, model_picker
 from inspector.ui.text_elements import reporting
 
 shell.enter(__file__)
+st.subheader("Will this model stop at the end of its turn?", anchor=False)
 with st.container(), reporting():
     check_page.follow_link()
 
@@ -17,8 +18,5 @@ if check_page.has_started():
     with reporting():
         check_page.results()
 else:
-    st.subheader("Will this model stop at the end of its turn?", anchor=False)
-    st.write(
-        "Press **Check** to set its config, tokenizer and chat template against each other. No weights are needed."
-    )
+    check_page.welcome()
     check_page.link().publish()

@@ -3,17 +3,13 @@ import streamlit as st
 from inspector.render.comparison_view import comparison_headline
 from inspector.ui import shell
 from inspector.ui.compare import controls, form, gate_results, one_prompt, prompt_set, runs, suggestions
+from inspector.ui.compare.welcome import welcome
 from inspector.ui.jobs import follow
 from inspector.ui.save_panel import save_and_export
 from inspector.ui.text_elements import moved_notice, reporting
 
-HINTS = {
-    form.ONE_PROMPT: "Press **Run** to see where each model's output ends under the same brakes.",
-    form.ANSWER: "Press **Run** to see whether each model would stop where this answer does. A good fine-tune would.",
-    form.PROMPT_SET: "Press **Run** to see how often each model stops, loops or says nothing.",
-}
-
 shell.enter(__file__)
+st.subheader("Which model or setting stops better?", anchor=False)
 with st.container(), reporting():
     runs.follow_link()
 
@@ -34,7 +30,8 @@ run = runs.current_run()
 with st.container(), reporting():
     is_running = bool(run and run.job and follow(run.job))
     if run is None:
-        st.write(HINTS[mode])
+        if not added:
+            welcome(mode)
     elif not is_running:
         run.show_problems()
         moved_notice(runs.moved(run.current().result, prompts))

@@ -2,10 +2,12 @@ import streamlit as st
 
 from inspector.ui import shell
 from inspector.ui.forecast import controls, results, runs
+from inspector.ui.forecast.welcome import welcome
 from inspector.ui.pickers import max_tokens_input
 from inspector.ui.text_elements import moved_notice, reporting
 
 shell.enter(__file__)
+st.subheader("What should max_tokens be?", anchor=False)
 with st.container(), reporting():
     runs.follow_link()
 
@@ -21,10 +23,7 @@ with st.container(), reporting():
 run = runs.current_run()
 
 if run is None:
-    st.subheader("What should max_tokens be?", anchor=False)
-    st.write(
-        "Press **Run** to sample many answers and see how long they run. Add models or temperatures to overlay them."
-    )
+    welcome()
 elif run.job and run.is_running:
     results.live(run, run.job, limit)
 else:

@@ -3,6 +3,7 @@ import streamlit as st
 from inspector import diagnose
 from inspector.ui import shell
 from inspector.ui.inspect import arrival, controls, details, form, result, what_if, why_here
+from inspector.ui.inspect.welcome import welcome
 from inspector.ui.text_elements import reporting
 
 shell.enter(__file__)
@@ -21,7 +22,7 @@ result.notices(workspace)
 if workspace.job:
     result.live(workspace)
 elif workspace.trace is None:
-    result.welcome(workspace)
+    welcome(workspace)
 else:
     trace, findings = workspace.trace, diagnose(workspace.trace)
     result.verdict_and_ribbon(workspace, trace, findings)

@@ -6,7 +6,7 @@ from inspector.ui.text_elements import reporting
 shell.enter(__file__)
 saved_list.LINK.follow()
 
-st.subheader("Saved runs", anchor=False)
+st.subheader("Saved runs: what has been kept here?", anchor=False)
 with reporting():
     saved_list.listing()
 with reporting():

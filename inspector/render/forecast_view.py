@@ -6,7 +6,8 @@ from inspector.analysis.length_curve import SHARES
 from inspector.render.comparison_view import prompt_source
 from inspector.render.ending_styles import STYLES
 from inspector.render.figures import Figure, Spec, chart_text, series_line, vertical_line
-from inspector.render.safe_html import headline_html, safe, table_html
+from inspector.render.limits_view import limits_html
+from inspector.render.safe_html import headline_html, note_html, safe
 from inspector.trace.result import Status
 from inspector.trace.stop_rule import Reason
 
@@ -40,18 +41,24 @@ def length_chart(forecast: Forecast, with_unfinished: bool = False) -> Figure | 
 
 
 def limits_table(forecast: Forecast) -> str:
-    rows = [
-        [
-            safe(request.label),
-            f"{lengths.finished:,} of {len(lengths.endings):,}",
-            cut.as_share() if (cut := lengths.share_cut(forecast.limit)) else "unknown: longer than any sample",
-            *(str(lengths.limit_for(share)) for share in SHARES),
-        ]
-        for request, lengths in zip(forecast.request, forecast.series, strict=True)
+    series = [
+        (it.label, lengths)
+        for it, lengths in zip(forecast.request, forecast.series, strict=True)
         if lengths.is_complete
     ]
-    columns = ["", "Finished", f"Cut by {forecast.limit:,}", *(f"Limit for {share:.0%}" for share in SHARES)]
-    return table_html(columns, rows) if rows else ""
+    if not series:
+        return ""
+    columns = ["", "Finished"]
+    rows = [[safe(label), f"{lengths.finished:,} of {len(lengths.endings):,}"] for label, lengths in series]
+    cuts = [lengths.share_cut(forecast.limit) for _, lengths in series]
+    if any(cuts):
+        columns.append(f"Cut by {forecast.limit:,}")
+        for row, cut in zip(rows, cuts, strict=True):
+            row.append(cut.as_share() if cut else "unknown: longer than any sample")
+    table = limits_html(columns, rows, [[lengths.limit_for(share) for share in SHARES] for _, lengths in series])
+    return (
+        table if any(cuts) else table + note_html(f"To tell what {forecast.limit:,} cuts, sample at least that long.")
+    )
 
 
 def _lines(index: int, name: str, lengths: AnswerLengths) -> list[Spec]:

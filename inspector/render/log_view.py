@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from inspector.analysis.length_curve import SHARES
+from inspector.analysis.length_curve import Limit
 from inspector.analysis.logs.log_report import LogReport, limit_of, limit_text
 from inspector.analysis.logs.tallies import Group
 from inspector.calls.call import COMPLETED, CUT, Outcome
 from inspector.common.wording import count, listed, quote
 from inspector.render.ending_styles import STYLES
 from inspector.render.figures import GREY, Figure, Spec, chart_text, series_line, vertical_line
+from inspector.render.limits_view import limits_html
 from inspector.render.safe_html import finding_html, headline_html, note_html, safe, table_html
 from inspector.trace.stop_rule import Reason
 
@@ -69,11 +70,16 @@ def group_rows(report: LogReport, groups: Mapping[str, Group]) -> tuple[list[str
 
 def groups_table(report: LogReport, field: str, groups: Mapping[str, Group]) -> str:
     columns, rows = group_rows(report, groups)
-    return table_html([field, *columns], [[safe(cell) for cell in row] for row in rows])
+    remark = ""
+    if all(row[-1] == "unknown" for row in rows):
+        columns, rows = columns[:-1], [row[:-1] for row in rows]
+        needed = Limit(0.95).samples_needed
+        remark = note_html(f"No group's limit for 95% is known: that needs {needed} calls, few enough of them cut.")
+    return table_html([field, *columns], [[safe(cell) for cell in row] for row in rows]) + remark
 
 
 def log_limits_table(report: LogReport) -> str:
-    return table_html([f"Limit for {share:.0%}" for share in SHARES], [[limit_text(it) for it in report.limits]])
+    return limits_html([], [[]], [report.limits], limit_text)
 
 
 def groups_chart(report: LogReport, groups: Mapping[str, Group]) -> Figure:

@@ -78,10 +78,10 @@ def _brake_verdict(trace: Trace, ending: Ending, spent: str) -> str:
 
 
 def finish_line(trace: Trace, ending: Ending) -> str:
-    """The ending in the words of the APIs, and what ran."""
+    """The ending in the words of OpenAI's API, and what ran."""
     parts = []
     if ending.finish_reason:
-        parts += [f"finish_reason: {ending.finish_reason}", f"Anthropic's stop_reason: {ending.stop_reason}"]
+        parts.append(f"finish_reason: {ending.finish_reason}")
     if ending.engine:
         parts.append(f"{ending.engine} reports: {ending.engine_reason or 'nothing'}")
     sampling = trace.sampling

@@ -63,7 +63,10 @@ class BatchRun(Generic[_R]):
 
 def departures(asked: Sequence[BatchRequest], made: Sequence[BatchRequest]) -> list[str]:
     """The settings in which these requests depart from those that made a result."""
-    names = [name for own, other in zip(asked, made, strict=False) for name in own.differences(other)]
+    pairs = list(zip(asked, made, strict=False))
+    names = [name for own, other in pairs for name in own.differences(other)]
+    if any(own.settings.brakes.eos_bias != other.settings.brakes.eos_bias for own, other in pairs):
+        names.append("eos_bias")  # the pages replay no bias, so it applies only from the next Run
     return list(dict.fromkeys(names if len(asked) == len(made) else ["models", *names]))
 
 

@@ -8,8 +8,9 @@ from inspector.common.network import network
 from inspector.hosting import sharing
 from inspector.render.check_view import check_headline, check_tables
 from inspector.trace.model_choice import ModelChoice
-from inspector.tutorial.small_models import INSTRUCT
+from inspector.tutorial.small_models import BASE, FLAN, INSTRUCT
 from inspector.ui import links
+from inspector.ui.examples import Example, example_cards
 from inspector.ui.finding_cards import finding_cards
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.links import Fields
@@ -20,6 +21,13 @@ from inspector.ui.save_panel import save_and_export
 from inspector.ui.text_elements import alert, moved_notice, note
 
 _JOB = "check_job"
+EXAMPLES = (
+    Example(
+        "A chat model", "Is the token that its template ends a turn with one of its stop tokens?", {"model": INSTRUCT}
+    ),
+    Example("A base model", "It has no chat template. See what there is to stop it.", {"model": BASE}),
+    Example("An encoder-decoder", "Another family, with other special tokens.", {"model": FLAN}),
+)
 
 
 def link() -> links.Link:
@@ -49,6 +57,15 @@ def start() -> None:
     start_job(_JOB, work)
 
 
+def welcome() -> None:
+    st.write(
+        "Press **Check** to set its config, tokenizer and chat template against each other. You see which stop tokens "
+        "each one names, where they disagree, and a corrected `generation_config.json` if that is the cure. "
+        "No weights are needed."
+    )
+    example_cards(EXAMPLES, link(), start)
+
+
 def has_started() -> bool:
     return _JOB in st.session_state
 
@@ -56,6 +73,8 @@ def has_started() -> bool:
 def results() -> None:
     job: Job = st.session_state[_JOB]
     if (linkable := outcome(job)) is None:
+        if job.needs_network:
+            note("Press Check to download its config and tokenizer.")
         link().publish(link().fields() | {links.RUN: None if job.finished else 1})
         return
     check: ModelCheck = linkable.result

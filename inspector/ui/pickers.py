@@ -21,6 +21,7 @@ FORMATS = {"Auto": None, "Chat": True, "Raw": False}
 FORMAT_NAMES = {chat: name for name, chat in FORMATS.items()}
 STOP_SETTING = links.many([], MOST_STOPS)
 BIAS_SETTING = links.within(0.0, -LARGEST_BIAS, LARGEST_BIAS)
+PENALTIES = ("frequency_penalty", "presence_penalty", "length_penalty_start", "length_penalty_factor")
 SAMPLING_SETTINGS = {
     name: links.within(getattr(Sampling(), name), low, high) for name, (low, high) in SAMPLING_RANGES.items()
 }

@@ -1,4 +1,4 @@
-"""What surrounds every page: the navigation and the style sheet."""
+"""What surrounds every page: the name, the navigation and the style sheet."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from inspector.hosting.startup import is_unguarded
-from inspector.render.safe_html import style_sheet
+from inspector.render.safe_html import asset, style_sheet
 from inspector.ui import links
 from inspector.ui.components import run_scripts
 from inspector.ui.resources import import_ahead
@@ -40,6 +40,7 @@ def navigate(root: Path) -> None:
         lambda: st.switch_page(pages[0], query_params=links.current()), url_path="inspect", visibility="hidden"
     )
     page = st.navigation([*pages, twin], position="top")
+    st.logo(asset("logo.svg"))
     st.html(style_sheet())
     run_scripts("history", "commit_typing")
     st.session_state[_ROUTED] = True

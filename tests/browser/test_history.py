@@ -22,13 +22,13 @@ def test_back_returns_to_the_scene_that_was_left(page, dashboard, instruct):
     page.goto(dashboard + "/tour")
     for number in (2, 3):
         button(page, "Next").click()
-        expect(page.get_by_role("heading")).to_contain_text(f"{number}/11")
+        expect(page.get_by_role("heading")).to_contain_text(f"{number}/12")
     page.get_by_text("Open this in Inspect").click()
     expect_verdict(page, "after 24 tokens")
     set_number(page, "max_tokens", 5)
     expect_verdict(page, "after 5 tokens")
     page.go_back()
-    expect(page.get_by_role("heading")).to_contain_text("3/11")
+    expect(page.get_by_role("heading")).to_contain_text("3/12")
     page.go_forward()
     expect_verdict(page, "after 5 tokens")
 
@@ -36,7 +36,7 @@ def test_back_returns_to_the_scene_that_was_left(page, dashboard, instruct):
 def test_a_query_that_arrives_before_its_page_does_not_stay_on_the_entry_left(page, dashboard):
     page.goto(dashboard + "/tour?scene=2")
     page.wait_for_function("Object.hasOwn(history, 'pushState')")
-    page.get_by_role("heading", name="2/11").click()
+    page.get_by_role("heading", name="2/12").click()
     page.evaluate("for (const path of ['/tour', '/']) history.pushState(null, '', path + '?max_tokens=7')")
     page.go_back()
     assert page.url.endswith("/tour?scene=2")

@@ -17,7 +17,7 @@ def test_the_whole_tour_offline_after_warming(page, hello):
     def go_on(number):
         page.wait_for_timeout(300)
         page.keyboard.press("ArrowRight")
-        expect(page.get_by_role("heading")).to_contain_text(f"{number}/11")
+        expect(page.get_by_role("heading")).to_contain_text(f"{number}/12")
         expect(caption).to_have_count(1)
 
     def type_in(label, text):
@@ -61,6 +61,10 @@ def test_the_whole_tour_offline_after_warming(page, hello):
         expect(page.locator(".si-text")).to_have_text("The capital of France is Paris.<|im_end|>")
         page.get_by_text("Fix it").click()
         expect(page.locator(".si-text")).to_have_text("The capital of France is Paris.")
+        go_on(12)
+        expect(verdict).to_contain_text("It ended inside a call to “get_weather”")
+        page.get_by_text("Fix it").click()
+        expect(caption).to_contain_text("the whole call, with finish_reason “tool_calls”")
         expect(button(page, "Next")).to_be_disabled()
 
         page.goto(url + "/tour?scene=8")

@@ -1,9 +1,9 @@
-function drawRow([id, text, rank, score, percent, bar], chosenId, stopIds, branch) {
+function drawRow([id, text, rank, score, percent, bar], chosenId, stopIds, branch, hasScores) {
   const row = element("tr", `${id === chosenId ? "si-chosen" : ""} ${stopIds.includes(id) ? "si-eos" : ""}`);
   const token = withVisibleWhitespace(element("td", "si-bar"), text);
   token.style.setProperty("--share", bar);
   token.title = `id ${id < 0 ? "unknown" : id}`;
-  row.append(element("td", "", rank), token, element("td", "", score), element("td", "", percent));
+  row.append(element("td", "", rank), token, ...(hasScores ? [element("td", "", score)] : []), element("td", "", percent));
   const action = row.appendChild(element("td"));
   const isStop = stopIds.includes(id);
   if (id === chosenId && !(isStop && branch)) action.textContent = "chosen";
@@ -16,17 +16,29 @@ function drawRow([id, text, rank, score, percent, bar], chosenId, stopIds, branc
   return row;
 }
 
-function drawStep(panel, { steps, stopIds }, step, branch) {
+// Whether any step has a number in the column of raw scores, and in that of probabilities.
+function knownColumns(steps) {
+  const hasNumber = (column) => steps.some(([, , , rows]) => rows.some((row) => /\d/.test(row[column])));
+  return { hasScores: hasNumber(3), hasProbabilities: hasNumber(4) };
+}
+
+function drawStep(panel, trace, step, branch) {
+  const { steps, stopIds } = trace;
+  const { hasScores, hasProbabilities } = (trace.known ??= knownColumns(steps));
   if (!steps[step]) return panel.replaceChildren();
   const [chosenId, facts, place, rows] = steps[step];
   const heading = element("div", "si-step");
   heading.append(element("strong", "", `Step ${step}`), element("span", "", facts));
+  if (!hasProbabilities) {
+    const why = "No probabilities were recorded. They need a local model, or a server that returns logprobs.";
+    return panel.replaceChildren(heading, element("p", "si-note", why), element("p", "si-note", place));
+  }
   const table = element("table");
-  table.createTHead().insertRow().append(...["rank", "token", "score", "prob.", ""].map((name) => element("th", "", name)));
-  table.createTBody().append(...rows.map((row) => drawRow(row, chosenId, stopIds, branch && ((token) => branch({ step, token })))));
+  table.createTHead().insertRow().append(...["rank", "token", ...(hasScores ? ["score"] : []), "prob.", ""].map((name) => element("th", "", name)));
+  table.createTBody().append(...rows.map((row) => drawRow(row, chosenId, stopIds, branch && ((token) => branch({ step, token })), hasScores)));
   const scroller = element("div", "si-rows");
   scroller.append(table);
-  panel.replaceChildren(heading, scroller, element("p", "si-note", place));
+  panel.replaceChildren(heading, scroller, element("p", "si-note", hasScores ? place : `${place}. Raw scores need a local model.`));
 }
 
 // The chart's cursor is a line drawn over it in CSS, so moving it costs no redraw.

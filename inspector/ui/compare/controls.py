@@ -9,6 +9,8 @@ from inspector.ui.compare import form
 from inspector.ui.compare.answer_set_input import answer_set_input
 from inspector.ui.pickers import (
     FORMATS,
+    PENALTIES,
+    eos_bias_input,
     kept,
     max_tokens_input,
     model_picker,
@@ -31,18 +33,28 @@ def mode() -> str:
 
 def models() -> None:
     state = st.session_state
-    with st.container(gap="xsmall"):
+    with st.container(gap="xsmall", key="cmp_models"):
         for slot in range(state.cmp_count):
             with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xxsmall"):
                 model_picker(f"cmp_model_{slot}", f"Model {slot + 1}")
                 with st.popover("", icon=":material/tune:", help=f"Settings of model {slot + 1}", type="tertiary"):
-                    st.segmented_control("Prompt format", list(FORMATS), required=True, **kept(f"cmp_format_{slot}"))
-                    for name in form.SAMPLING:
-                        sampling_input(name, f"cmp_{name}_{slot}")
+                    _model_settings(slot)
         with st.container(horizontal=True):
             more, fewer = {"cmp_count": state.cmp_count + 1}, {"cmp_count": state.cmp_count - 1}
             st.button("Add a model", on_click=state.update, args=(more,), disabled=state.cmp_count >= form.MOST_MODELS)
             st.button("Remove", on_click=state.update, args=(fewer,), disabled=state.cmp_count <= form.FEWEST_MODELS)
+
+
+def _model_settings(slot: int) -> None:
+    st.segmented_control("Prompt format", list(FORMATS), required=True, **kept(f"cmp_format_{slot}"))
+    sampling, pushes = st.columns(2)
+    with sampling:
+        for name in form.SAMPLING:
+            sampling_input(name, f"cmp_{name}_{slot}")
+    with pushes:
+        eos_bias_input(f"cmp_eos_bias_{slot}")
+        for name in PENALTIES:
+            sampling_input(name, f"cmp_{name}_{slot}")
 
 
 def baseline() -> None:
@@ -64,7 +76,7 @@ def brakes(mode: str) -> None:
         return
     stop_sequences_input("cmp_stop")
     max_tokens_input("cmp_limit")
-    st.caption("Each model keeps its own template and stop tokens.")
+    st.caption("Each model keeps its own template and stop tokens. Set its sampling and bias beside its name.")
 
 
 def prompts_and_run(mode: str) -> tuple[form.Rows, bool]:

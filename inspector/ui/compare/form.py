@@ -15,8 +15,10 @@ from inspector.tutorial.small_models import BASE, GPT2, INSTRUCT
 from inspector.ui import links
 from inspector.ui.links import Fields
 from inspector.ui.pickers import (
+    BIAS_SETTING,
     FORMAT_NAMES,
     FORMATS,
+    PENALTIES,
     SAMPLING_SETTINGS,
     STOP_SETTING,
     limit_setting,
@@ -29,6 +31,8 @@ MODES = ONE_PROMPT, ANSWER, PROMPT_SET = ("One prompt", "A finished answer", "A 
 FEWEST_MODELS, MOST_MODELS = 2, 4
 SAMPLING = {name: SAMPLING_SETTINGS[name] for name in ("temperature", "top_p", "repetition_penalty", "min_tokens")}
 SAMPLING["seed"] = SAMPLING_SETTINGS["seed"]._replace(default=0)
+MODEL_SETTINGS = SAMPLING | {"eos_bias": BIAS_SETTING} | {name: SAMPLING_SETTINGS[name] for name in PENALTIES}
+"""Each model has its own, so that one model can be compared with itself."""
 VIEW = ("stop", "limit", "unit_generated", "unit_scored", "baseline")
 NO_BASELINE = 0
 """Otherwise `baseline` is a model's number, counting from 1."""
@@ -52,7 +56,7 @@ def link() -> links.Link:
     }
     for slot in range(MOST_MODELS):
         settings |= {f"model_{slot}": links.model(models[slot % len(models)]), f"format_{slot}": links.one_of(FORMATS)}
-        settings |= {f"{name}_{slot}": setting for name, setting in SAMPLING.items()}
+        settings |= {f"{name}_{slot}": setting for name, setting in MODEL_SETTINGS.items()}
     return links.Link("cmp_", settings)
 
 
@@ -90,9 +94,9 @@ def fields_of(requests: Sequence[BatchRequest]) -> Fields:
     if first.answer is not None:
         fields["answer"] = first.answer
     for slot, settings in enumerate(request.settings for request in requests[:MOST_MODELS]):
-        sampling = sampling_fields(settings.sampling)
+        own = sampling_fields(settings.sampling) | {"eos_bias": float(settings.brakes.eos_bias)}
         fields |= {f"model_{slot}": settings.model.typed, f"format_{slot}": FORMAT_NAMES[settings.chat]}
-        fields |= {f"{name}_{slot}": sampling[name] for name in SAMPLING}
+        fields |= {f"{name}_{slot}": own[name] for name in MODEL_SETTINGS}
     return fields
 
 
@@ -112,7 +116,7 @@ def _inputs(fields: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
 
 def _model(fields: Mapping[str, Any], slot: int) -> tuple[str, Request]:
     choice, prompt_format = ModelChoice.parse(fields[f"model_{slot}"]), fields[f"format_{slot}"]
-    sampling = {name: fields[f"{name}_{slot}"] for name in SAMPLING}
-    changes = [f"{name} {value:g}" for name, value in sampling.items() if value not in (None, SAMPLING[name].default)]
+    own = {name: fields[f"{name}_{slot}"] for name in MODEL_SETTINGS}
+    changes = [f"{name} {value:g}" for name, value in own.items() if value not in (None, MODEL_SETTINGS[name].default)]
     label = ", ".join([choice.label, *changes, *([] if prompt_format == "Auto" else [prompt_format.lower()])])
-    return label, Request(model=choice, chat=FORMATS[prompt_format]).changed(max_tokens=fields["limit"], **sampling)
+    return label, Request(model=choice, chat=FORMATS[prompt_format]).changed(max_tokens=fields["limit"], **own)

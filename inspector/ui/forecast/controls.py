@@ -6,6 +6,7 @@ from inspector.trace.batch import MOST_SAMPLES
 from inspector.trace.settings import MOST_TOKENS
 from inspector.ui.forecast import form
 from inspector.ui.pickers import (
+    PENALTIES,
     eos_bias_input,
     kept,
     models_picker,
@@ -34,7 +35,7 @@ def settings() -> None:
     stop_sequences_input("fc_stop")
     with st.expander("Bias and penalties"):
         eos_bias_input("fc_eos_bias")
-        for name in form.PENALTIES:
+        for name in PENALTIES:
             sampling_input(name, f"fc_{name}")
 
 

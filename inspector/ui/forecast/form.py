@@ -15,12 +15,19 @@ from inspector.tutorial.small_models import INSTRUCT
 from inspector.ui import links
 from inspector.ui.batch_jobs import departures
 from inspector.ui.links import Fields
-from inspector.ui.pickers import BIAS_SETTING, SAMPLING_SETTINGS, STOP_SETTING, limit_setting, offered, sampling_fields
+from inspector.ui.pickers import (
+    BIAS_SETTING,
+    PENALTIES,
+    SAMPLING_SETTINGS,
+    STOP_SETTING,
+    limit_setting,
+    offered,
+    sampling_fields,
+)
 from inspector.ui.prompt_set_input import PromptSet
 
 SOURCES = ONE_PROMPT, PROMPT_SET = ("One prompt", "A prompt set")
 MOST_SERIES = 3
-PENALTIES = ("frequency_penalty", "presence_penalty", "length_penalty_start", "length_penalty_factor")
 
 
 def link() -> links.Link:
@@ -89,7 +96,6 @@ def moved(fields: Mapping[str, Any], prompt_set: PromptSet, made: Sequence[Batch
     brakes = {
         "stop sequences": any(own.stop != other.stop for own, other in pairs),
         "stop tokens": any(other.stop_tokens or not other.own_stop_tokens for _, other in pairs),
-        "eos_bias": any(own.eos_bias != other.eos_bias for own, other in pairs),
         "maximum tokens per sample": any(own.max_tokens != other.max_tokens for own, other in pairs),
     }
     return departures(asked, made) + [name for name, differs in brakes.items() if differs]

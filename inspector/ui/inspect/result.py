@@ -13,10 +13,9 @@ from inspector.trace.trace import Trace
 from inspector.trace.verdict import finish_line, verdict
 from inspector.ui.components import ribbon, show_figure, step_panel
 from inspector.ui.finding_cards import worst_finding
-from inspector.ui.inspect import actions, form
+from inspector.ui.inspect import actions
 from inspector.ui.inspect.workspace import Workspace
 from inspector.ui.jobs import POLL_SECONDS, job_status
-from inspector.ui.pickers import known_models
 from inspector.ui.text_elements import alert, headline, moved_notice, note
 
 _CHART = "linked_chart"
@@ -40,25 +39,6 @@ def notices(workspace: Workspace) -> None:
                 st.button("Undo the changes", on_click=actions.restore_controls, args=(original,), type="tertiary")
         if shown.prompt_name:
             note(f"The branch in view has another prompt than the one above: {shown.prompt_name}")
-
-
-def welcome(workspace: Workspace) -> None:
-    if workspace.from_log is not None:
-        st.subheader("Try the logged call on your own model", anchor=False)
-        st.write("Choose a model or a server, then press **Run**. Earlier turns and tools are under Conversation.")
-        note(f"The controls were filled from the call, and stay out of the address bar. {workspace.from_log}")
-        return
-    st.subheader("Why did the output end there?", anchor=False)
-    st.write("Press **Run** to trace the model. Then move a brake, and the ending moves with it.")
-    headline(Reason.STOP_TOKEN, "A stop token", "The model's own signal that it has finished, also called EOS.")
-    headline(Reason.STOP_SEQUENCE, "A stop sequence", "Your text. When it appears, the output is cut there.")
-    headline(Reason.MAX_TOKENS, "A limit", "max_tokens, or the context window, whether or not the model is done.")
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption("Or try:", width="content")
-        for name, example in form.EXAMPLES.items():
-            if example["model"] in known_models():
-                st.button(name, on_click=actions.run_example, args=(workspace, name))
-        st.page_link("pages/tour.py", label="Take the tour", icon=":material/school:")
 
 
 @st.fragment(run_every=POLL_SECONDS)

@@ -108,6 +108,8 @@ def engines(trace: Trace) -> None:
     table(["Engine", "Text", "Tokens", "Ended by", "Reports", "Difference"], rows, [bool(it.cause) for it in results])
     own = "Each uses its own default stop tokens." if trace.brakes.stop_tokens is None else "All use your stop tokens."
     note(f"{ASSUMPTION} {own}")
+    if trace.ending.stop_reason:
+        note(f"Anthropic's API would call this ending stop_reason: {trace.ending.stop_reason}.")
     target = st.segmented_control(
         "These settings, ready to paste",
         list(TARGETS),

@@ -11,11 +11,11 @@ from inspector.ui import links
 from inspector.ui.components import run_scripts
 from inspector.ui.jobs import Job, outcome, start_job
 from inspector.ui.text_elements import note
-from inspector.ui.tour import basics, mistakes
+from inspector.ui.tour import basics, mistakes, tool_calls
 from inspector.ui.tour.shared_runs import made, prepare
 from inspector.ui.tour.stage import Scene
 
-SCENES = (*basics.SCENES, *mistakes.SCENES)
+SCENES = (*basics.SCENES, *mistakes.SCENES, *tool_calls.SCENES)
 LINK = links.Link(
     "tour_",
     {
@@ -27,7 +27,7 @@ LINK = links.Link(
         "limit": links.within(48, 1, tour_runs.LOOP.tokens),
         "stop_tokens": links.many([basics.TURN_END], 2, Literal[basics.TURN_END, basics.TEXT_END]),
         "words": links.Setting("The cat studies quantum flux."),
-        **dict.fromkeys(mistakes.FIXES, links.Setting(False, bool)),
+        **dict.fromkeys((*mistakes.FIXES, tool_calls.FIX), links.Setting(False, bool)),
     },
 )
 
