@@ -1,0 +1,3 @@
+from tests.gate.conftest import loras
+
+__all__ = ["loras"]
