@@ -6,6 +6,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from inspector.ui import components
+from inspector.ui.resources import import_libraries
 from tests.helpers import ROOT
 from tests.pages.visiting import Visitor
 
@@ -14,6 +15,7 @@ from tests.pages.visiting import Visitor
 def visit(tmp_path, monkeypatch):
     """Opens a page as a new visitor, with a query string or with another visitor's address."""
     monkeypatch.setenv("STOP_INSPECTOR_DATA", str(tmp_path))
+    import_libraries()  # or the page starts this in a thread, and a later fixture meets a half-imported library
 
     def open_page(page="inspect", query="", **parameters):
         components._component.clear()  # each AppTest has a registry of its own

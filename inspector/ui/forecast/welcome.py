@@ -10,8 +10,8 @@ from inspector.ui.prompt_set_input import PromptSet
 EXAMPLES = (
     Example(
         "A short question",
-        "The same question has answers of many lengths. See how many of them a limit of 20 cuts.",
-        {"models": [INSTRUCT], "prompt": "What is the capital of France?", "samples": 32, "limit": 20},
+        "One question, asked many times. See how many answers a limit of 20 cuts.",
+        {"models": [INSTRUCT], "prompt": "What is the capital of France?", "temperatures": [0.3], "limit": 20},
     ),
     Example(
         "Two temperatures",
