@@ -1,4 +1,7 @@
-"""Runs the `console` and `pycon` blocks of the README and the guide, in order, and compares what they show."""
+"""Runs the `console` and `pycon` blocks of the README and the guide, in order, and compares what they show.
+
+It is in this folder to share the `loras` fixture, which takes long to train.
+"""
 
 import doctest
 import gzip
@@ -43,7 +46,7 @@ def run_commands(block, capsys):
             main(arguments)
         status, (printed, errors) = exit_.value.code, capsys.readouterr()
         assert status in (0, 1), f"{command}\n{errors}"
-        assert first_missing(shown, printed) is None, f"{command}\n{printed}"
+        assert first_missing(shown, printed + errors) is None, f"{command}\n{printed}"
 
 
 def run_python(block):

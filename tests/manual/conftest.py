@@ -1,3 +1,0 @@
-from tests.gate.conftest import loras
-
-__all__ = ["loras"]
