@@ -53,7 +53,10 @@ function drawLead(data, atStep, step, trigger, runWithout) {
   return canRun ? [words, action("Run without it", () => runWithout(atStep.lead), "si-why-run")] : [words];
 }
 
-function drawLegend(isWhole) {
+function drawLegend(isWhole, { parts }) {
+  if (isWhole && !parts.some((part) => part.runs)) {
+    return element("p", "si-note", "Try a prompt of several sentences, or add a system message under Conversation.");
+  }
   const legend = element("p", "si-note si-why-legend");
   legend.append(element("span", "si-why-part si-up", "pushes EOS up"), element("span", "si-why-part si-down", "holds EOS down"));
   legend.append("Each figure is EOS without that part. Click a part to run the prompt without it.");
@@ -74,7 +77,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   details.open = view.querySelector("details")?.open ?? false;
   details.append(element("summary", "si-note", "Every part, with its figure"), all);
   prompt.tabIndex = 0;
-  view.replaceChildren(lead, prompt, drawLegend(data.isWhole), details);
+  view.replaceChildren(lead, prompt, drawLegend(data.isWhole, view.why), details);
 
   const show = (step) => {
     const { why } = view;
