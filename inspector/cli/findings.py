@@ -16,7 +16,7 @@ def findings(
     code: Annotated[str | None, Argument(metavar="[CODE]", help="The finding to explain.")] = None,
     json: Json = False,
 ) -> None:
-    """List the findings that traces, checks and audits can raise, or explain one."""
+    """List the findings that traces, logs, checks and audits can raise, or explain one."""
     rules = all_rules() if code is None else [rule_named(code)]
     if json:
         print_json({"findings": [asdict(rule) | {"reads": rule.reads} for rule in rules]})

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from inspector.common.errors import InspectorError
-from inspector.common.wording import typed_token, unescape
+from inspector.common.wording import listed, typed_token, unescape
 from inspector.storage.files import parse_json, read_bounded
 from inspector.tokenizing.prompt_encoding import with_tools
+from inspector.trace.engines import ENGINES
 
 _LARGEST_JSON_FILE = 16 * 2**20
 
@@ -65,7 +66,7 @@ Prompts = Annotated[Path | None, Option(help="A TXT, CSV, JSON or JSONL file of 
 Column = Annotated[str | None, Option(help="The column of that file that holds the prompts.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, such as windows-1250 [default: detected].")]
 AllSteps = Annotated[bool, Option("--all-steps", help="List every step, not only those around the ending.")]
-Engine = Annotated[str | None, Option(help="End by the rules of transformers, vllm, llama.cpp, sglang or textbook.")]
+Engine = Annotated[str | None, Option(help=f"End by the rules of {listed(ENGINES, 'or')}.")]
 Engines = Annotated[bool, Option("--engines", help="Show what each engine would return.")]
 Sweep = Annotated[bool, Option("--sweep", help="Show the ending for every max_tokens, stop sequence and eos_bias.")]
 SettingsFor = Annotated[str | None, Option(help="Print settings for transformers, vllm, llama.cpp, ollama or openai.")]

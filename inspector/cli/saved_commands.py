@@ -42,7 +42,7 @@ def show(
     name: opt.Name = None,
     json: opt.Json = False,
 ) -> None:
-    """Show or export a saved trace, comparison, forecast, check or audit. No model is needed."""
+    """Show or export a saved result of any kind. No model is needed."""
     destination, result = Destination(save, name), open_saved(file)
     with destination.keeping(result):
         if isinstance(result, Trace):

@@ -12,9 +12,11 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from inspector.api.model import Model
+from inspector.common.cache_scope import cache_scope
 from inspector.common.errors import InspectorError, gist
 from inspector.common.network import NeedsNetworkError
 from inspector.common.progress import Cancelled
+from inspector.hosting import sharing
 from inspector.trace.model_choice import ModelChoice
 from inspector.ui.resources import shared_model
 from inspector.ui.text_elements import alert, note
@@ -73,6 +75,7 @@ class Job:
         )
 
     def _run(self) -> None:
+        cache_scope.set((self._session or "") if sharing.terms() else "")
         try:
             self._work(self)
         except Cancelled:
