@@ -186,7 +186,7 @@ class SuggestedSettings(Result):
             )
         if self.stops_in_force:
             notes.append(
-                f"The requests already stop at {listed(map(quote, self.stops_in_force))}. Keep that where it is set."
+                f"Some requests already stop at {listed(map(quote, self.stops_in_force))}. Keep that where it is set."
             )
         if self.request.log:
             notes.append("A log does not show where tokens begin, so token figures are approximate.")
