@@ -16,7 +16,8 @@ _JSON_START = re.compile(
     """,
     re.MULTILINE | re.VERBOSE,
 )
-_MAY_START_JSON = re.compile(r'[{\[]\s*(?:["{\[\d-]|\Z)')  # far quicker to search for
+# True of every bracket that `_JSON_START` ends at, and far quicker to search for.
+_MAY_START_JSON = re.compile(r'[{\[](?:\s*(?:["{]|\Z)|(?<![^\n ]\[)\s*[\[\d-])')
 _CONTROL = re.compile(r"[\x00-\x1f]")
 _DECODER = json.JSONDecoder(strict=False)
 _MOST_INVALID = 32  # each costs a pass over the text
@@ -59,9 +60,9 @@ def open_fence(text: str) -> Fence | None:
 
 def open_json(text: str) -> int | None:
     """Where a JSON value starts that is valid as far as it goes, and unfinished where the text ends."""
-    if not _MAY_START_JSON.search(text):
+    if not (first := _MAY_START_JSON.search(text)):
         return None
-    position = invalid = 0
+    position, invalid = max(0, len(text[: first.start()].rstrip()) - 1), 0  # a colon before it counts
     while invalid < _MOST_INVALID and (found := _JSON_START.search(text, position)):
         start = found.end() - 1
         try:
