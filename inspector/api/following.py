@@ -23,19 +23,16 @@ def follow_cut_rows(model: RunSetup, recording: BatchRecording, generate: Callab
     while limit < goal and (traces := {index: it for index, it in traces.items() if _is_unsettled(it)}):
         limit = min(goal, limit + max(limit, _TOKENS_BETWEEN_LOOKS)) if continues else goal
         longer = {
-            index: _under(trace if continues else replace(trace, steps=()), limit) for index, trace in traces.items()
+            index: (trace if continues else replace(trace, steps=())).with_limit(limit)
+            for index, trace in traces.items()
         }
         rows = {index: Recording(start) for index, start in longer.items()}
         generate(list(rows.values()))
         traces = {index: row.trace() for index, row in rows.items()}
         for index, trace in traces.items():
-            recording.replace_row(index, _under(trace, recording.request.settings.brakes.max_tokens))
+            recording.replace_row(index, trace.with_limit(recording.request.settings.brakes.max_tokens))
     recording.is_following = False
 
 
 def _is_unsettled(trace: Trace) -> bool:
     return trace.ending.reason is Reason.MAX_TOKENS and unheeded_end(trace) is None and not find_loop(trace)
-
-
-def _under(trace: Trace, max_tokens: int) -> Trace:
-    return trace.with_brakes(trace.brakes_with(None, None, max_tokens))

@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from inspector.trace.model_info import WELL_KNOWN_STOPS
+from inspector.trace.structures import code_fences
 from inspector.trace.tokens import Token, token_texts
 
 # Bars and underscores are what look-alikes get wrong.
@@ -36,6 +37,16 @@ def is_mention(text: str, spelling: str) -> bool:
     return bool(_QUOTED_OR_MID_SENTENCE.search(text.replace(spelling, "\0", 1)))
 
 
+def is_ordinary_text(text: str, found: re.Match[str]) -> bool:
+    """Whether this spelling is code, HTML or a mention, and so no marker that the model meant."""
+    is_code = any(fence.start < found.start() < (fence.end or len(text)) for fence in code_fences(text))
+    return is_code or _closes_html(text, found[0]) or is_mention(text, found[0])
+
+
+def _closes_html(text: str, spelling: str) -> bool:
+    return spelling == "</s>" and "<s>" in text
+
+
 def _folded(text: str) -> str:
     return re.sub(r"[\s_▁]", "", unicodedata.normalize("NFKC", text).casefold())
 
@@ -46,7 +57,6 @@ def spelled_as_text(tokens: Sequence[Token]) -> Spelled | None:
     ends, text = list(accumulate(map(len, texts))), "".join(texts)
     for match in STOP_LOOKALIKE.finditer(text):
         first, last = bisect_right(ends, match.start()), bisect_right(ends, match.end() - 1)
-        closes_html = match[0] == "</s>" and "<s>" in text
-        if last > first and not closes_html:
+        if last > first and not _closes_html(text, match[0]):
             return Spelled(match[0], first, last - first + 1)
     return None

@@ -254,6 +254,9 @@ class Trace(Result):
             vars(moved).pop(derived, None)
         return moved
 
+    def with_limit(self, max_tokens: int) -> "Trace":
+        return self.with_brakes(self.brakes_with(None, None, max_tokens))
+
     def brakes_with(
         self,
         stop: StopSequences | None,

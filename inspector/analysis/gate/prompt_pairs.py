@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from inspector.common.wording import count
 from inspector.findings import rules
 from inspector.findings.finding import Finding
 from inspector.findings.trace import diagnose
@@ -42,7 +43,7 @@ class Side:
 
     @property
     def description(self) -> str:
-        length = f"{self.tokens:,} tokens" if self.tokens != 1 else "1 token"
+        length = count(self.tokens, "token")
         return ", ".join([*self.faults, length if self.stopped else f"no end in {length}"])
 
 
@@ -78,20 +79,16 @@ class PromptPair:
         return step_at(self.candidate.trace, min(shared, len(self.baseline.trace.text_with_special_tokens)))
 
 
-def _with_room(trace: Trace, limit: int = MOST_TOKENS) -> Trace:
-    return trace.with_brakes(trace.brakes_with(None, None, limit))
-
-
 def _is_open(trace: Trace) -> bool:
     """Whether it was cut, and not followed far enough to say whether it ends."""
-    roomy = _with_room(trace)
+    roomy = trace.with_limit(MOST_TOKENS)
     is_short = len(trace.steps) < horizon(trace.brakes.max_tokens)
     return roomy.ending.reason is Reason.UNRECORDED and is_short and not find_loop(roomy)
 
 
 def _side(trace: Trace, other: Trace, limit: int) -> Side:
-    own, others = _with_room(trace), _with_room(other)
-    seen = _with_room(trace, limit) if limit < len(trace.steps) else own
+    own, others = trace.with_limit(MOST_TOKENS), other.with_limit(MOST_TOKENS)
+    seen = trace.with_limit(limit) if limit < len(trace.steps) else own
     stopped, tokens = own.ending.reason in STOPPED, own.ending.tokens
     faults = {_FAULT_OF[it.code] for it in diagnose(seen) if it.code in _FAULT_OF and _counts(it, seen)}
     if not stopped and (loop := find_loop(own)) and loop.start + 2 * loop.period <= limit:

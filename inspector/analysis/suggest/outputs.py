@@ -13,13 +13,12 @@ from inspector.findings.trace import invented_turn_rules
 from inspector.trace.chat_headers import last_message
 from inspector.trace.engines import ENGINES
 from inspector.trace.invented_turns import invented_turn
-from inspector.trace.lookalikes import STOP_LOOKALIKE, is_mention
+from inspector.trace.lookalikes import STOP_LOOKALIKE, is_ordinary_text
 from inspector.trace.matcher import Matcher
 from inspector.trace.patterns import STOPPED, unheeded_end
 from inspector.trace.settings import MOST_TOKENS
 from inspector.trace.stop_rule import OWN_RULE, Reason, Rule
 from inspector.trace.stream import Stream
-from inspector.trace.structures import code_fences
 from inspector.trace.text_loops import text_loop
 from inspector.trace.tokens import Token
 from inspector.trace.trace import Trace
@@ -206,7 +205,4 @@ def _unnumbered(text: str) -> str:
 
 def _spelled_turn_end(answer: str, message: str) -> int | None:
     found = STOP_LOOKALIKE.search(answer)
-    if not found or found[0] in message or is_mention(answer, found[0]) or (found[0] == "</s>" and "<s>" in answer):
-        return None
-    is_code = any(fence.start < found.start() < (fence.end or len(answer)) for fence in code_fences(answer))
-    return None if is_code else found.start()
+    return None if not found or found[0] in message or is_ordinary_text(answer, found) else found.start()

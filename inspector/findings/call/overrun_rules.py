@@ -11,8 +11,7 @@ from inspector.findings.call.fault import Fault, share_after
 from inspector.findings.finding import Finding, Fix
 from inspector.findings.trace.invented_turn_rules import TITLES
 from inspector.trace.invented_turns import invented_turn, may_be_invented
-from inspector.trace.lookalikes import STOP_LOOKALIKE, is_mention
-from inspector.trace.structures import code_fences
+from inspector.trace.lookalikes import STOP_LOOKALIKE, is_ordinary_text
 
 _SPECIAL = re.compile(rf"{STOP_LOOKALIKE.pattern}|<[|｜][\w▁]{{1,40}}[|｜]>|<start_of_turn>")
 # These end a part of a turn in some families, where stopping on them would lose the answer.
@@ -40,13 +39,9 @@ def _invented(call: Call) -> Fault | None:
 
 def _leak(call: Call) -> Fault | None:
     answer = call.answer
-    if not (found := _SPECIAL.search(answer)):
+    if not (found := _SPECIAL.search(answer)) or is_ordinary_text(answer, found):
         return None
     spelling, start = found[0], found.start()
-    is_code = any(fence.start < start < (fence.end or len(answer)) for fence in code_fences(answer))
-    closes_html = spelling == "</s>" and "<s>" in answer
-    if is_code or closes_html or is_mention(answer, spelling):
-        return None
     prompt, is_chat = _last_prompt(call)
     if is_chat and spelling in (prompt or ""):  # it was asked about, or is being copied
         return None
