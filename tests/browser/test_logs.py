@@ -13,6 +13,7 @@ def test_from_an_uploaded_log_to_a_cut_call_to_a_run_in_inspect(page, dashboard,
     (log := tmp_path / "monday.jsonl").write_bytes(b"\n".join(gzip.decompress(example_log().content).splitlines()[:10]))
     page.goto(f"{dashboard}/logs")
     expect(page.locator(".si-headline")).to_contain_text("of 148 calls")
+    expect(page.locator(".js-plotly-plot")).to_have_count(2)  # by model and over time, both on a first visit
     page.locator("input[type=file]").set_input_files(log)
     expect(page.locator(".si-headline")).to_contain_text("3 of 10 calls (30.0%) did not finish")
 
